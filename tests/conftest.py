@@ -1,0 +1,59 @@
+"""The fixtures that all suites share."""
+
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import machine
+from harness.certificates import Authority
+from harness.commands import Whosit
+from harness.slapd import Slapd
+
+
+def pytest_sessionstart():
+    if not machine.is_sandbox():
+        pytest.exit("these tests rewrite /etc: run them with scripts/test", returncode=4)
+
+
+@pytest.fixture(autouse=True)
+def clean_machine():
+    """Takes whosit's state, configuration and module off the machine after every test."""
+    with machine.restored():
+        yield
+
+
+@pytest.fixture
+def whosit():
+    return Whosit()
+
+
+@pytest.fixture
+def public_path():
+    """Like tmp_path, but within reach of users other than root."""
+    path = Path(tempfile.mkdtemp())
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """A certificate authority that the machine does not trust."""
+    return Authority(tmp_path_factory.mktemp("authority"), "Lab CA")
+
+
+@pytest.fixture
+def start_slapd(tmp_path_factory):
+    """Starts servers, with the arguments of `Slapd`, that last until the test ends."""
+    with ExitStack() as servers:
+
+        def start(entries="", **options):
+            server = Slapd(tmp_path_factory.mktemp("slapd"), entries, **options)
+            servers.callback(server.kill)
+            server.start()
+            return server
+
+        yield start

@@ -1,0 +1,1 @@
+"""What the end-to-end suites are built on. The fixtures are in conftest.py."""
