@@ -1,0 +1,15 @@
+"""The ways in which a run can go wrong, and their exit statuses."""
+
+WRONG, COULD_NOT_RUN, MISSED = 1, 2, 3
+
+
+class SetupFailed(Exception):
+    """The benchmark could not be carried out, which says nothing about whosit."""
+
+
+class WhositFailed(Exception):
+    """whosit gave a wrong answer or none."""
+
+
+class NoAnswer(Exception):
+    """A lookup hung or ended its process."""

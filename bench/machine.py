@@ -1,0 +1,42 @@
+"""The hardware and software behind a run's figures."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+PACKAGES = {
+    "sssd-warm": ["sssd-ldap"],
+    "sssd-cold": ["sssd-ldap"],
+    "nslcd": ["nslcd"],
+    "nscd": ["nslcd", "nscd"],
+    "libnss-cache": ["libnss-cache"],
+}
+
+
+def hardware() -> str:
+    model = re.search(r"^Model name:\s*(.*)", _output("lscpu"), re.MULTILINE)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
+    cores = len(os.sched_getaffinity(0))
+    return f"{model[1] if model else platform.machine()}, {cores} cores, {memory:.0f} GiB"
+
+
+def system() -> str:
+    return f"Linux {platform.release()}, {platform.freedesktop_os_release()['PRETTY_NAME']}"
+
+
+def file_system(folder: Path) -> str:
+    return _output("findmnt", "-no", "FSTYPE", "--target", str(folder)).splitlines()[-1]
+
+
+def versions(peers: list[str]) -> str:
+    packages = {"libc6", "slapd"}.union(*(PACKAGES.get(peer, []) for peer in peers))
+    found = _output("dpkg-query", "-Wf", r"${Package} ${Version}\n", *packages).splitlines()
+    if "whosit" in peers:
+        found.insert(0, _output("whosit", "--version"))
+    return ", ".join(found)
+
+
+def _output(*command: str) -> str:
+    return subprocess.check_output(command, text=True).strip()

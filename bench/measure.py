@@ -1,0 +1,98 @@
+"""A whole run, inside the sandbox: `python3 -m bench.measure CACHE WORK [OPTION...]`."""
+
+import os
+import shlex
+import sys
+import traceback
+from pathlib import Path
+
+from . import lookups, machine, options, peers, report, slapd, sync, targets
+from .directory import Directory
+from .errors import COULD_NOT_RUN, MISSED, WRONG, SetupFailed, WhositFailed
+
+
+def main() -> int:
+    cache, work, *arguments = sys.argv[1:]
+    try:
+        return run(Path(cache), Path(work), arguments)
+    except WhositFailed as error:
+        _say(f"whosit failed: {error}")
+        return WRONG
+    except SetupFailed as error:
+        _say(str(error))
+    except Exception:
+        # Python's own exit status would read as a wrong answer.
+        traceback.print_exc()
+    return COULD_NOT_RUN
+
+
+def run(cache: Path, work: Path, arguments: list[str]) -> int:
+    chosen = options.parse(arguments)
+    load = os.getloadavg()[0]
+    file_system = machine.file_system(work)
+    if file_system in ("overlay", "tmpfs"):
+        _say(f"warning: {file_system} flatters the ratios; point WHOSIT_CACHE at a disk")
+
+    _say(f"preparing {chosen.users:,} users")
+    prepared = slapd.prepare(cache, chosen.users)
+    directory = Directory.load(prepared)
+    peers.compile_programs()
+    server = slapd.start(prepared, work / "slapd")
+    hosts = {name: peers.PEERS[name].start(work / name, directory) for name in chosen.peers}
+    # Otherwise the kernel writes all this back in the middle of a round.
+    os.sync()
+
+    facts = {
+        "Command": f"`{shlex.join(['bench/run', *arguments])}`",
+        "Directory": f"{len(directory.users):,} users, {len(directory.groups):,} groups,"
+        f" {directory.memberships():,} memberships",
+        "Hardware": f"{machine.hardware()}; load {load:.2f} at the start",
+        "System": f"{machine.system()}; /etc and /var on {file_system}",
+        "Versions": machine.versions(chosen.peers),
+    }
+    print(report.setting(facts), flush=True)
+
+    judged = []
+    if chosen.lookup_rounds:
+        judged += _run_lookups(hosts, directory, chosen.lookup_rounds)
+    for host in hosts.values():
+        host.stop()
+    if chosen.sync_rounds:
+        _say(f"sync, {chosen.sync_rounds} rounds")
+        results = sync.measure_sync(hosts["whosit"], chosen.sync_rounds)
+        print(report.sync(results), flush=True)
+        judged += targets.for_sync(results)
+    server.stop()
+
+    if judged:
+        print(report.verdicts(judged, chosen.users), end="")
+    return 0 if all(target.met() for target in judged) else MISSED
+
+
+def _run_lookups(
+    hosts: dict[str, peers.Host], directory: Directory, rounds: int
+) -> list[targets.Target]:
+    by_name = {name: lookups.Contender(name, host, directory) for name, host in hosts.items()}
+    contenders, floor = list(by_name.values()), by_name["floor"]
+    _say(f"lookups, {rounds} rounds")
+    lookups.measure_calls(contenders, rounds)
+    if floor.gave_up or floor.wrong.total():
+        raise SetupFailed("the constant module did not give its constants, so there is no floor")
+    print(report.calls(contenders, floor), flush=True)
+
+    _say("threads, processes and large answers")
+    lookups.measure_throughput(contenders, min(rounds, 2 * len(contenders)))
+    lookups.measure_large(contenders, directory)
+    for contender in contenders:
+        contender.close()
+    print(report.large(contenders, directory))
+    print(report.answers(contenders), flush=True)
+    return targets.for_lookups(by_name["whosit"], floor) if "whosit" in by_name else []
+
+
+def _say(message: str) -> None:
+    print(f"bench: {message}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,123 @@
+"""The systems under comparison, and how each one is set up."""
+
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from . import cache_files, probe
+from .daemon import Daemon
+from .directory import Directory
+from .errors import WhositFailed
+from .root import Root
+
+SOURCES = Path(__file__).parent
+SSSD_CONF = "/etc/sssd/sssd.conf"
+WHOSIT_SYNC = ("whosit", "sync", "--config", SSSD_CONF)
+
+
+class Keys(Enum):
+    WHOLE = auto()  # drawn from the whole directory
+    WARM = auto()  # drawn from a small set that is already in the peer's cache
+    COLD = auto()  # never asked before
+
+
+@dataclass
+class Host:
+    """A root in which one peer answers, and the daemons that it takes."""
+
+    root: Root
+    directory: Directory
+    daemons: list[Daemon] = field(default_factory=list)
+
+    def configure(self, target: str) -> None:
+        file = self.root.path / target.lstrip("/")
+        file.parent.mkdir(exist_ok=True)
+        shutil.copy(SOURCES / "conf" / file.name, file)
+        file.chmod(0o600)
+
+    def start(self, socket: str, *command: str) -> None:
+        path = self.root.path / socket.lstrip("/")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        log = self.root.path / f"var/log/{command[0]}.log"
+        self.daemons.append(Daemon(self.root.command(*command), log, path.is_socket))
+
+    def stop(self) -> None:
+        while self.daemons:
+            self.daemons.pop().stop()
+
+
+@dataclass(frozen=True)
+class Peer:
+    label: str
+    set_up: Callable[[Host], None]
+    keys: Keys = Keys.WHOLE
+    lists_users: bool = True
+
+    def start(self, folder: Path, directory: Directory) -> Host:
+        host = Host(Root(folder), directory)
+        self.set_up(host)
+        return host
+
+
+def compile_programs() -> None:
+    """Put the probe and the constant module in the sandbox's /usr, which every root shares."""
+    gcc = ["gcc", "-O2", "-Wall", "-Wextra", "-Werror"]
+    module = "/usr/lib/libnss_floor.so.2"
+    subprocess.run([*gcc, "-pthread", "-o", probe.PROGRAM, SOURCES / "probe.c"], check=True)
+    subprocess.run([*gcc, "-shared", "-fPIC", "-o", module, SOURCES / "floor.c"], check=True)
+
+
+def run_whosit(command: list[str]) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise WhositFailed(f"`{' '.join(command)}` exited {result.returncode}:\n{result.stderr}")
+
+
+def _floor(host: Host) -> None:
+    host.root.use("floor")
+
+
+def _whosit(host: Host) -> None:
+    host.configure(SSSD_CONF)
+    run_whosit(host.root.command(*WHOSIT_SYNC))
+    run_whosit(host.root.command("whosit", "install"))
+    host.root.use("whosit")
+
+
+def _sssd(host: Host) -> None:
+    host.configure(SSSD_CONF)
+    host.root.copy_in("var/lib/sss")
+    (host.root.path / "run/sssd").mkdir()
+    host.start("/var/lib/sss/pipes/nss", "sssd", "--interactive", "--logger=stderr")
+    host.root.use("sss")
+
+
+def _nslcd(host: Host) -> None:
+    host.configure("/etc/nslcd.conf")
+    host.start("/run/nslcd/socket", "nslcd", "--nofork")
+    host.root.use("ldap")
+
+
+def _nscd(host: Host) -> None:
+    _nslcd(host)
+    host.configure("/etc/nscd.conf")
+    host.start("/run/nscd/socket", "nscd", "--foreground")
+
+
+def _libnss_cache(host: Host) -> None:
+    cache_files.write(host.directory, host.root.path / "etc")
+    host.root.use("cache")
+
+
+PEERS = {
+    "floor": Peer("Floor (constant module)", _floor, lists_users=False),
+    "whosit": Peer("whosit", _whosit),
+    "sssd-warm": Peer("SSSD, warm memcache", _sssd, Keys.WARM, lists_users=False),
+    "sssd-cold": Peer("SSSD, cold", _sssd, Keys.COLD, lists_users=False),
+    "nslcd": Peer("nslcd", _nslcd),
+    "nscd": Peer("nscd over nslcd, warm", _nscd, Keys.WARM),
+    "libnss-cache": Peer("libnss-cache", _libnss_cache),
+}

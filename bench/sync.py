@@ -1,0 +1,134 @@
+"""Interleaved rounds of `whosit sync` and of ldapsearch reading the same entries."""
+
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import slapd
+from .directory import GROUPS, PEOPLE
+from .errors import NoAnswer, SetupFailed, WhositFailed
+from .peers import WHOSIT_SYNC, Host, run_whosit
+from .probe import Probe
+from .questions import Questions
+from .rounds import in_turn
+
+LDAPSEARCH = "ldapsearch, pages of 1,000"
+FIRST_SYNC = "whosit sync, empty state"
+LATER_SYNC = "whosit sync, one entry changed"
+
+STATE = "var/lib/whosit"
+USAGE_FILE = "tmp/usage"
+SEARCH = ("ldapsearch", "-x", "-LLL", "-H", slapd.URL, "-E", "pr=1000/noprompt", "-b")
+USER_ATTRIBUTES = (
+    "objectClass uid uidNumber gidNumber gecos cn homeDirectory loginShell mail entryUUID"
+    " shadowExpire"
+)
+GROUP_ATTRIBUTES = "objectClass cn gidNumber memberUid entryUUID"
+SEARCHES = (
+    (*SEARCH, PEOPLE, "(objectClass=posixAccount)", *USER_ATTRIBUTES.split()),
+    (*SEARCH, GROUPS, "(objectClass=posixGroup)", *GROUP_ATTRIBUTES.split()),
+)
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+@dataclass
+class SyncResults:
+    rounds: dict[str, list[Usage]]
+    snapshot_bytes: int
+
+
+def measure_sync(host: Host, rounds: int) -> SyncResults:
+    """Takes whosit's host, which already holds one generation."""
+    _check_searches(host)
+    check = _Check(host)
+    steps = [LDAPSEARCH, FIRST_SYNC, LATER_SYNC]
+    results: dict[str, list[Usage]] = {step: [] for step in steps}
+    for number in range(rounds):
+        for step in in_turn(steps, number):
+            if step == LDAPSEARCH:
+                results[step].append(_search(host))
+                continue
+            if step == FIRST_SYNC:
+                shutil.rmtree(host.root.path / STATE)
+            else:
+                check.change_user(number % len(host.directory.users))
+            results[step].append(_sync(host))
+            check.run(step)
+    return SyncResults(results, (host.root.path / STATE / "current/snapshot").stat().st_size)
+
+
+class _Check:
+    """Every user, group and group list, read back through the module."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._questions = Questions(host.directory)
+        self._expected = {
+            call: self._questions.about(call, host.directory.users, host.directory.groups)
+            for call in ("getpwnam", "getgrgid", "getgrouplist")
+        }
+
+    def change_user(self, index: int) -> None:
+        users = self._host.directory.users
+        users[index] = users[index]._replace(gecos=f"{users[index].gecos} Jr")
+        slapd.store_gecos(users[index])
+        self._expected["getpwnam"][index] = self._questions.about_user("getpwnam", users[index])
+
+    def run(self, step: str) -> None:
+        probe = Probe(self._host.root)
+        try:
+            for call, questions in self._expected.items():
+                reply = probe.ask(call, questions)
+                if reply.wrong:
+                    raise WhositFailed(
+                        f"after {step}: {reply.wrong} wrong answers to {call},"
+                        f" the first for `{reply.first_wrong_key}`"
+                    )
+        except NoAnswer as error:
+            raise WhositFailed(f"after {step}: {error}") from error
+        finally:
+            probe.close()
+
+
+def _check_searches(host: Host) -> None:
+    """The timed searches discard their output, so an untimed one shows that it is whole."""
+    output = b"".join(subprocess.check_output(host.root.command(*each)) for each in SEARCHES)
+    found = output.count(b"\nentryUUID: "), output.count(b"\nmemberUid: ")
+    directory = host.directory
+    expected = len(directory.users) + len(directory.groups), directory.memberships()
+    if found != expected:
+        raise SetupFailed(f"ldapsearch found {found} entries and memberships, not {expected}")
+
+
+def _search(host: Host) -> Usage:
+    parts = []
+    for search in SEARCHES:
+        started = time.perf_counter()
+        subprocess.run(_metered(host, search), stdout=subprocess.DEVNULL, check=True)
+        parts.append(_usage(host, started))
+    seconds, cpu_seconds, peaks = zip(*parts, strict=True)
+    return Usage(sum(seconds), sum(cpu_seconds), max(peaks))
+
+
+def _sync(host: Host) -> Usage:
+    started = time.perf_counter()
+    run_whosit(_metered(host, WHOSIT_SYNC))
+    return _usage(host, started)
+
+
+def _metered(host: Host, command: tuple[str, ...]) -> list[str]:
+    # A child's peak RSS starts at its parent's size, so a small parent has to stand between.
+    return host.root.command("time", "-f", "%U %S %M", "-o", f"/{USAGE_FILE}", *command)
+
+
+def _usage(host: Host, started: float) -> Usage:
+    seconds = time.perf_counter() - started
+    user, system, kibibytes = (host.root.path / USAGE_FILE).read_text().split()
+    return Usage(seconds, float(user) + float(system), int(kibibytes) * 1024)
