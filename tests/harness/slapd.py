@@ -1,6 +1,5 @@
 """A real OpenLDAP server on loopback."""
 
-import itertools
 import re
 import signal
 import socket
@@ -10,6 +9,7 @@ from pathlib import Path
 from harness import ldif
 from harness.commands import output
 from harness.polling import wait_for
+from harness.ports import unused_port
 
 # slapd exempts its administrator from limits and access rules, so clients bind as the reader.
 READER_DN, READER_PASSWORD = f"cn=reader,{ldif.BASE}", "reader-secret"
@@ -29,13 +29,6 @@ GROUP_OF_MEMBERS = """
 objectclass ( 1.3.6.1.1.1.2.18 NAME 'groupOfMembers' SUP top STRUCTURAL
     MUST cn MAY ( member $ description ) )
 """
-
-# The sandbox has a network of its own, and these lie below the range the kernel hands out.
-_ports = itertools.count(20000)
-
-
-def unused_port():
-    return next(_ports)
 
 
 class Slapd:
