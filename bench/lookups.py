@@ -41,6 +41,11 @@ class Contender:
     def median_ns(self, column: str) -> float:
         return median(reply.median_ns for reply in self.rounds[column])
 
+    def ratio_to(self, floor: "Contender", column: str) -> float:
+        """Taken round by round, because a shared machine's speed changes within seconds."""
+        pairs = zip(self.rounds[column], floor.rounds[column], strict=False)
+        return median(ours.median_ns / theirs.median_ns for ours, theirs in pairs)
+
     def calls_per_second(self, column: str) -> float:
         return median(reply.calls * 1e9 / reply.total_ns for reply in self.rounds[column])
 

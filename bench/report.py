@@ -22,13 +22,13 @@ def calls(contenders: list[Contender], floor: Contender) -> str:
         text = _time(contender, call, 1e3)
         if contender is floor or not contender.rounds[call]:
             return text
-        return f"{text} ({_figure(contender.median_ns(call) / floor.median_ns(call))}x)"
+        return f"{text} ({_figure(contender.ratio_to(floor, call))}x)"
 
     rows = [
         [each.peer.label, KEY_LABELS[each.peer.keys], *(cell(each, call) for call in CALLS)]
         for each in contenders
     ]
-    caption = "Median microseconds per call, and the ratio to the floor."
+    caption = "Median microseconds per call, and the median ratio to the floor in the same round."
     return _section("Lookups", caption, ["Peer", "Keys", *CALLS], rows)
 
 
@@ -111,7 +111,7 @@ def _time(contender: Contender, column: str, unit_ns: float) -> str:
     if not contender.rounds[column]:
         return "no answer" if column in contender.gave_up else "-"
     text = _figure(contender.median_ns(column) / unit_ns)
-    return f"{text}, wrong" if contender.wrong[column] else text
+    return f"{text}, wrong" if any(reply.wrong for reply in contender.rounds[column]) else text
 
 
 def _figure(value: float) -> str:

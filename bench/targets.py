@@ -21,10 +21,7 @@ class Target(NamedTuple):
 
 
 def for_lookups(whosit: Contender, floor: Contender) -> list[Target]:
-    return [
-        Target(call, whosit.median_ns(call) / floor.median_ns(call), 1.5, "x floor")
-        for call in CALLS
-    ]
+    return [Target(call, whosit.ratio_to(floor, call), 1.5, "x floor") for call in CALLS]
 
 
 def for_sync(results: SyncResults) -> list[Target]:
