@@ -1,0 +1,74 @@
+//! A source of names, and its rules for matching them.
+
+use crate::bytes::Bytes;
+use crate::case::same_folded;
+use crate::format::domain_flag;
+
+/// One source of users and groups, with its rules for matching names.
+#[derive(Clone, Copy, Debug)]
+pub struct Domain<'a> {
+    flags: u8,
+    names: Bytes<'a>,
+}
+
+impl<'a> Domain<'a> {
+    #[inline]
+    pub(crate) fn read(section: &mut Bytes<'a>) -> Option<Self> {
+        let mut entry = Bytes(section.field()?);
+        Some(Self { flags: entry.u8()?, names: Bytes(entry.field()?) })
+    }
+
+    /// What may follow the `@` of a qualified name. The domain's own name comes first.
+    pub fn names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let mut names = self.names;
+        core::iter::from_fn(move || names.field())
+    }
+
+    /// Whether `ALICE` finds `alice`.
+    #[inline]
+    pub fn ignores_case(&self) -> bool {
+        self.flags & domain_flag::IGNORE_CASE != 0
+    }
+
+    /// Whether a name is found only together with the domain's.
+    #[inline]
+    pub fn is_qualified_only(&self) -> bool {
+        self.flags & domain_flag::QUALIFIED_ONLY != 0
+    }
+
+    /// Whether `getpwent` and `getgrent` pass over this domain.
+    #[inline]
+    pub fn is_unlisted(&self) -> bool {
+        self.flags & domain_flag::UNLISTED != 0
+    }
+
+    /// Whether `DOMAIN\name` is understood as well as `name@domain`.
+    pub fn takes_backslash(&self) -> bool {
+        self.flags & domain_flag::BACKSLASH != 0
+    }
+
+    /// The rules as stored, for whosit's own writer.
+    #[doc(hidden)]
+    pub fn flags(&self) -> u8 {
+        self.flags
+    }
+
+    #[inline]
+    pub(crate) fn same_name(&self, stored: &[u8], key: &[u8]) -> bool {
+        if self.ignores_case() { same_folded(stored, key) } else { stored == key }
+    }
+
+    /// The name in `key`, if `key` is qualified with this domain.
+    pub(crate) fn unqualify<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        let is_ours = |qualifier: &[u8]| self.names().any(|name| same_folded(name, qualifier));
+        let around = |at: usize| Some((key.get(..at)?, key.get(at + 1..)?));
+        if self.takes_backslash()
+            && let Some((domain, name)) = key.iter().position(|&b| b == b'\\').and_then(around)
+            && is_ours(domain)
+        {
+            return Some(name);
+        }
+        let (name, domain) = around(key.iter().rposition(|&byte| byte == b'@')?)?;
+        is_ours(domain).then_some(name)
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads a whosit snapshot: one immutable file that holds a directory's users and groups.
+//!
+//! The reader borrows the file's bytes, allocates nothing and never panics, whatever the bytes
+//! are. Text is returned as bytes, which whosit writes as UTF-8. The layout is described in
+//! `docs/snapshot-format.md`.
+//!
+//! ```
+//! use whosit_snapshot::{Error, Snapshot};
+//!
+//! fn uid_of(file: &[u8], name: &str) -> Result<Option<u32>, Error> {
+//!     let user = Snapshot::new(file)?.user_by_name(name.as_bytes())?;
+//!     Ok(user.map(|user| user.uid))
+//! }
+//!
+//! assert_eq!(uid_of(b"alice:x:1000:1000::/:", "alice"), Err(Error::NotASnapshot));
+//! ```
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+#![cfg_attr(
+    not(test),
+    deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)
+)]
+
+mod bytes;
+mod case;
+mod case_table;
+mod domain;
+#[doc(hidden)]
+pub mod format;
+mod index;
+mod record;
+mod snapshot;
+
+pub use domain::Domain;
+pub use record::{Alias, Gids, Group, Members, Notes, User};
+pub use snapshot::{Position, Snapshot};
+
+/// Why a file cannot be read. An absent user or group is never an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file does not begin as a snapshot does.
+    NotASnapshot,
+    /// The file has a format version that this release does not know.
+    UnknownVersion(u32),
+    /// The file is shorter or longer than its header says.
+    WrongLength,
+    /// A checksum, a length or an offset is wrong.
+    Damaged,
+}
+
+impl core::fmt::Display for Error {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        match self {
+            Self::NotASnapshot => f.write_str("not a whosit snapshot"),
+            Self::UnknownVersion(version) => {
+                write!(f, "snapshot format {version} is not known to this release")
+            }
+            Self::WrongLength => f.write_str("the snapshot is cut short or has bytes added"),
+            Self::Damaged => f.write_str("the snapshot is damaged"),
+        }
+    }
+}
+
+impl core::error::Error for Error {}

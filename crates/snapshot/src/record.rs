@@ -1,0 +1,255 @@
+//! Users and groups, as they lie in the file.
+
+use crate::Error;
+use crate::bytes::Bytes;
+use crate::format::{is_forbidden_id, note};
+
+/// What the notes of one record may add up to. It bounds the work that a damaged file can cause.
+const MAX_NOTES_LEN: usize = 1 << 20;
+
+/// An entry of the passwd map, with the user's groups.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct User<'a> {
+    /// The name as `getpwnam` gives it.
+    pub name: &'a [u8],
+    /// The user's id: never 0 or 4294967295.
+    pub uid: u32,
+    /// The primary group's id: never 0 or 4294967295.
+    pub gid: u32,
+    /// The comment field, usually a full name.
+    pub gecos: &'a [u8],
+    /// The home directory, which may be empty.
+    pub home: &'a [u8],
+    /// The login shell, which may be empty.
+    pub shell: &'a [u8],
+    /// The place of the user's domain in [`Snapshot::domains`](crate::Snapshot::domains).
+    pub domain: u8,
+    /// What is known beyond the passwd line.
+    pub notes: Notes<'a>,
+    gids: &'a [u8],
+}
+
+impl<'a> User<'a> {
+    /// The supplementary groups, in rising order. The primary group may be among them.
+    #[inline]
+    pub fn gids(&self) -> Gids<'a> {
+        Gids { steps: Bytes(self.gids), last: 0 }
+    }
+}
+
+/// An entry of the group map.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Group<'a> {
+    /// The name as `getgrnam` gives it.
+    pub name: &'a [u8],
+    /// The group's id: never 0 or 4294967295.
+    pub gid: u32,
+    /// The place of the group's domain in [`Snapshot::domains`](crate::Snapshot::domains).
+    pub domain: u8,
+    /// What is known beyond the group line.
+    pub notes: Notes<'a>,
+    members: Members<'a>,
+}
+
+impl<'a> Group<'a> {
+    /// The members' names, in byte order, with nested groups flattened.
+    #[inline]
+    pub fn members(&self) -> Members<'a> {
+        self.members
+    }
+}
+
+/// A user's supplementary group ids.
+#[derive(Clone, Copy, Debug)]
+pub struct Gids<'a> {
+    steps: Bytes<'a>,
+    last: u32,
+}
+
+impl Iterator for Gids<'_> {
+    type Item = Result<u32, Error>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.steps.0.is_empty() {
+            return None;
+        }
+        let step = self.steps.varint().filter(|&step| step != 0);
+        match step.and_then(|step| self.last.checked_add(step)) {
+            Some(gid) if !is_forbidden_id(gid) => {
+                self.last = gid;
+                Some(Ok(gid))
+            }
+            _ => {
+                self.steps = Bytes::default();
+                Some(Err(Error::Damaged))
+            }
+        }
+    }
+}
+
+/// The names of a group's members.
+#[derive(Clone, Copy, Debug)]
+pub struct Members<'a> {
+    count: usize,
+    packed: Bytes<'a>,
+}
+
+impl<'a> Members<'a> {
+    /// The names still to come, each behind one byte that gives its length. A caller that wants
+    /// them all can copy them at once.
+    #[inline]
+    pub fn packed(&self) -> &'a [u8] {
+        self.packed.0
+    }
+}
+
+impl<'a> Iterator for Members<'a> {
+    type Item = Result<&'a [u8], Error>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.count = self.count.checked_sub(1)?;
+        let name = self.packed.u8().and_then(|len| self.packed.take(usize::from(len)));
+        Some(name.ok_or(Error::Damaged))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.count, Some(self.count))
+    }
+}
+
+impl ExactSizeIterator for Members<'_> {}
+
+/// Another name under which a record is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Alias<'a> {
+    /// A name that obeys the domain's rules for case and qualification.
+    Short(&'a [u8]),
+    /// A mail address or a user principal name: matched whole, in any case.
+    Address(&'a [u8]),
+}
+
+/// The part of a record that a passwd or group line has no room for.
+#[derive(Clone, Copy, Debug)]
+pub struct Notes<'a> {
+    bytes: Bytes<'a>,
+}
+
+impl<'a> Notes<'a> {
+    /// The record's other names.
+    pub fn aliases(&self) -> impl Iterator<Item = Alias<'a>> + use<'a> {
+        self.all().filter_map(|(tag, value)| match tag {
+            note::SHORT_NAME => Some(Alias::Short(value)),
+            note::ADDRESS => Some(Alias::Address(value)),
+            _ => None,
+        })
+    }
+
+    /// The id that stays with the entry when it is renamed, such as the 16 bytes of its entryUUID.
+    pub fn source_id(&self) -> Option<&'a [u8]> {
+        self.value(note::SOURCE_ID)
+    }
+
+    /// Whether the directory has locked the account.
+    pub fn is_disabled(&self) -> bool {
+        self.value(note::DISABLED).is_some()
+    }
+
+    /// When the account ends, in seconds since 1970.
+    pub fn expires(&self) -> Option<u64> {
+        Bytes(self.value(note::EXPIRES)?).u64()
+    }
+
+    pub(crate) fn value(&self, wanted: u8) -> Option<&'a [u8]> {
+        self.all().find_map(|(tag, value)| (tag == wanted).then_some(value))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (u8, &'a [u8])> + use<'a> {
+        let mut bytes = self.bytes;
+        core::iter::from_fn(move || Some((bytes.u8()?, bytes.field()?)))
+    }
+}
+
+/// What the indexes need to know of either kind of record.
+pub(crate) trait Record<'a>: Sized {
+    fn read(records: &mut Bytes<'a>) -> Option<Self>;
+    fn id(&self) -> u32;
+    fn name(&self) -> &'a [u8];
+    fn domain(&self) -> u8;
+    fn notes(&self) -> Notes<'a>;
+}
+
+impl<'a> Record<'a> for User<'a> {
+    #[inline]
+    fn read(records: &mut Bytes<'a>) -> Option<Self> {
+        let (uid, domain, name, mut rest) = head(records)?;
+        let gid = rest.u32().filter(|&gid| !is_forbidden_id(gid))?;
+        let (gecos, home, shell) = (rest.field()?, rest.field()?, rest.field()?);
+        let gids = rest.field()?;
+        Some(Self { name, uid, gid, gecos, home, shell, domain, notes: notes(rest)?, gids })
+    }
+
+    fn id(&self) -> u32 {
+        self.uid
+    }
+
+    fn name(&self) -> &'a [u8] {
+        self.name
+    }
+
+    fn domain(&self) -> u8 {
+        self.domain
+    }
+
+    fn notes(&self) -> Notes<'a> {
+        self.notes
+    }
+}
+
+impl<'a> Record<'a> for Group<'a> {
+    #[inline]
+    fn read(records: &mut Bytes<'a>) -> Option<Self> {
+        let (gid, domain, name, mut rest) = head(records)?;
+        let count = rest.varint()? as usize;
+        let packed = rest.field().filter(|packed| count <= packed.len() / 2)?;
+        let members = Members { count, packed: Bytes(packed) };
+        Some(Self { name, gid, domain, notes: notes(rest)?, members })
+    }
+
+    fn id(&self) -> u32 {
+        self.gid
+    }
+
+    fn name(&self) -> &'a [u8] {
+        self.name
+    }
+
+    fn domain(&self) -> u8 {
+        self.domain
+    }
+
+    fn notes(&self) -> Notes<'a> {
+        self.notes
+    }
+}
+
+/// The writer never stores root's id or name. Checking again here means that damage to the file
+/// cannot make anyone root either.
+#[inline]
+fn head<'a>(records: &mut Bytes<'a>) -> Option<(u32, u8, &'a [u8], Bytes<'a>)> {
+    let mut record = Bytes(records.field()?);
+    let id = record.u32().filter(|&id| !is_forbidden_id(id))?;
+    let domain = record.u8()?;
+    let name = record.field().filter(|&name| !matches!(name, b"" | b"root"))?;
+    Some((id, domain, name, record))
+}
+
+#[inline]
+fn notes(bytes: Bytes<'_>) -> Option<Notes<'_>> {
+    (bytes.0.len() <= MAX_NOTES_LEN).then_some(Notes { bytes })
+}

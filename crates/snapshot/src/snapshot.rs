@@ -1,0 +1,237 @@
+//! Opening a file, and the lookups.
+
+use crate::bytes::Bytes;
+use crate::case::same_folded;
+use crate::format::{self, HEADER_LEN, hash_id, hash_name, note, section};
+use crate::index::Index;
+use crate::record::Record;
+use crate::{Alias, Domain, Error, Group, Notes, User};
+
+/// The users and groups of one generation.
+#[derive(Clone, Copy, Debug)]
+pub struct Snapshot<'a> {
+    digest: &'a [u8; 32],
+    domains: Bytes<'a>,
+    dn_patterns: &'a [u8],
+    users: Map<'a>,
+    groups: Map<'a>,
+    unknown_critical: bool,
+}
+
+/// A place in the list of users or of groups. The default is the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position(usize);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Map<'a> {
+    records: &'a [u8],
+    names: Index<'a>,
+    ids: Index<'a>,
+}
+
+impl<'a> Snapshot<'a> {
+    /// Checks the header, the table of sections and the file's length, in constant time.
+    ///
+    /// The rest is checked as it is read, for bounds only. To prove a file whole, compare
+    /// [`digest`](Self::digest) with the SHA-256 of all that follows its first 64 bytes.
+    pub fn new(file: &'a [u8]) -> Result<Self, Error> {
+        let (digest, mut table) = read_header(file)?;
+        let mut snapshot = Self {
+            digest,
+            domains: Bytes::default(),
+            dn_patterns: &[],
+            users: Map::default(),
+            groups: Map::default(),
+            unknown_critical: false,
+        };
+        while let Some((kind, flags)) = table.u32().zip(table.u32()) {
+            let bytes = read_extent(file, &mut table).ok_or(Error::Damaged)?;
+            match kind {
+                section::DOMAINS => snapshot.domains = Bytes(bytes),
+                section::DN_PATTERNS => snapshot.dn_patterns = bytes,
+                section::USERS => snapshot.users.records = bytes,
+                section::USER_NAMES => snapshot.users.names = Index::new(bytes),
+                section::USER_IDS => snapshot.users.ids = Index::new(bytes),
+                section::GROUPS => snapshot.groups.records = bytes,
+                section::GROUP_NAMES => snapshot.groups.names = Index::new(bytes),
+                section::GROUP_IDS => snapshot.groups.ids = Index::new(bytes),
+                _ => snapshot.unknown_critical |= flags & format::SECTION_CRITICAL != 0,
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// The SHA-256 that the header claims for the rest of the file.
+    pub fn digest(&self) -> &'a [u8; 32] {
+        self.digest
+    }
+
+    /// Whether a newer whosit stored a rule that this release cannot apply. Names still resolve,
+    /// but whoever decides on logins must refuse them.
+    pub fn has_unknown_critical_section(&self) -> bool {
+        self.unknown_critical
+    }
+
+    /// Finds a user by name, by alias, or by `name@domain`.
+    #[inline]
+    pub fn user_by_name(&self, name: &[u8]) -> Result<Option<User<'a>>, Error> {
+        self.by_name(&self.users, name)
+    }
+
+    /// Finds a user by id. Of several that share it, the first is given.
+    #[inline]
+    pub fn user_by_uid(&self, uid: u32) -> Result<Option<User<'a>>, Error> {
+        self.users.find(self.users.ids, hash_id(uid), |user: &User| user.id() == uid)
+    }
+
+    /// Finds a group by name, by alias, or by `name@domain`.
+    #[inline]
+    pub fn group_by_name(&self, name: &[u8]) -> Result<Option<Group<'a>>, Error> {
+        self.by_name(&self.groups, name)
+    }
+
+    /// Finds a group by id. Of several that share it, the first is given.
+    #[inline]
+    pub fn group_by_gid(&self, gid: u32) -> Result<Option<Group<'a>>, Error> {
+        self.groups.find(self.groups.ids, hash_id(gid), |group: &Group| group.id() == gid)
+    }
+
+    /// The user at `position`, which is then moved on.
+    pub fn next_user(&self, position: &mut Position) -> Option<Result<User<'a>, Error>> {
+        self.users.next(position)
+    }
+
+    /// The group at `position`, which is then moved on.
+    pub fn next_group(&self, position: &mut Position) -> Option<Result<Group<'a>, Error>> {
+        self.groups.next(position)
+    }
+
+    /// All users, by domain and then by name.
+    pub fn users(&self) -> impl Iterator<Item = Result<User<'a>, Error>> + use<'a> {
+        let (users, mut position) = (self.users, Position::default());
+        core::iter::from_fn(move || users.next(&mut position))
+    }
+
+    /// All groups, by domain and then by name.
+    pub fn groups(&self) -> impl Iterator<Item = Result<Group<'a>, Error>> + use<'a> {
+        let (groups, mut position) = (self.groups, Position::default());
+        core::iter::from_fn(move || groups.next(&mut position))
+    }
+
+    /// The domains, in the order in which they are searched.
+    #[inline]
+    pub fn domains(&self) -> impl Iterator<Item = Domain<'a>> + use<'a> {
+        let mut section = self.domains;
+        core::iter::from_fn(move || Domain::read(&mut section)).take(256)
+    }
+
+    /// The distinguished name of the record with this name and these notes, in three pieces that
+    /// are to be joined.
+    pub fn dn(&self, name: &'a [u8], notes: Notes<'a>) -> Option<[&'a [u8]; 3]> {
+        let mut dn = Bytes(notes.value(note::DN)?);
+        let mut pattern = Bytes::at(self.dn_patterns, dn.varint()? as usize)?;
+        Some([pattern.field()?, if dn.0.is_empty() { name } else { dn.0 }, pattern.field()?])
+    }
+
+    /// A qualified name is tried first, so that nobody can take over `alice@domain` by making it
+    /// their mail address.
+    #[inline]
+    fn by_name<R: Record<'a>>(&self, map: &Map<'a>, key: &[u8]) -> Result<Option<R>, Error> {
+        if key.iter().any(|&byte| byte == b'@' || byte == b'\\')
+            && let Some(found) = self.by_qualified_name(map, key)?
+        {
+            return Ok(Some(found));
+        }
+        map.find(map.names, hash_name(key), |record: &R| {
+            self.domains().nth(usize::from(record.domain())).is_some_and(|domain| {
+                (!domain.is_qualified_only() && is_called(record, domain, key))
+                    || has_address(record.notes(), key)
+            })
+        })
+    }
+
+    fn by_qualified_name<R: Record<'a>>(
+        &self,
+        map: &Map<'a>,
+        key: &[u8],
+    ) -> Result<Option<R>, Error> {
+        for (place, domain) in (0..=u8::MAX).zip(self.domains()) {
+            if let Some(name) = domain.unqualify(key) {
+                return map.find(map.names, hash_name(name), |record: &R| {
+                    record.domain() == place && is_called(record, domain, name)
+                });
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl<'a> Map<'a> {
+    #[inline]
+    fn find<R: Record<'a>>(
+        &self,
+        index: Index<'a>,
+        hash: u32,
+        wanted: impl Fn(&R) -> bool,
+    ) -> Result<Option<R>, Error> {
+        index.find(hash, |offset| {
+            let record = Bytes::at(self.records, offset).and_then(|mut at| R::read(&mut at));
+            Ok(Some(record.ok_or(Error::Damaged)?).filter(&wanted))
+        })
+    }
+
+    fn next<R: Record<'a>>(&self, position: &mut Position) -> Option<Result<R, Error>> {
+        let mut rest = Bytes::at(self.records, position.0).filter(|rest| !rest.0.is_empty())?;
+        let record = R::read(&mut rest);
+        // Nothing after a damaged record can be trusted to start where it should.
+        let unread = if record.is_some() { rest.0.len() } else { 0 };
+        position.0 = self.records.len() - unread;
+        Some(record.ok_or(Error::Damaged))
+    }
+}
+
+#[inline]
+fn is_called<'a>(record: &impl Record<'a>, domain: Domain<'_>, key: &[u8]) -> bool {
+    domain.same_name(record.name(), key)
+        || record
+            .notes()
+            .aliases()
+            .any(|alias| matches!(alias, Alias::Short(name) if domain.same_name(name, key)))
+}
+
+fn has_address(notes: Notes<'_>, key: &[u8]) -> bool {
+    notes.aliases().any(|alias| matches!(alias, Alias::Address(name) if same_folded(name, key)))
+}
+
+/// Returns the digest and the table of sections.
+fn read_header(file: &[u8]) -> Result<(&[u8; 32], Bytes<'_>), Error> {
+    let mut rest = Bytes(file);
+    if rest.array() != Some(&format::MAGIC) {
+        return Err(Error::NotASnapshot);
+    }
+    match rest.u32().ok_or(Error::WrongLength)? {
+        format::VERSION => {}
+        version => return Err(Error::UnknownVersion(version)),
+    }
+    let (Some(sections), Some(len), Some(digest), Some(check)) =
+        (rest.u32(), rest.u64(), rest.array(), rest.u64())
+    else {
+        return Err(Error::WrongLength);
+    };
+    if len != file.len() as u64 {
+        return Err(Error::WrongLength);
+    }
+    let table = Some(sections as usize)
+        .filter(|&sections| sections <= format::MAX_SECTIONS)
+        .and_then(|sections| rest.take(sections * format::SECTION_ENTRY_LEN));
+    match file.get(..HEADER_LEN - size_of_val(&check)).zip(table) {
+        Some((head, table)) if format::hash_header(head, table) == check => {
+            Ok((digest, Bytes(table)))
+        }
+        _ => Err(Error::Damaged),
+    }
+}
+
+fn read_extent<'a>(file: &'a [u8], table: &mut Bytes<'_>) -> Option<&'a [u8]> {
+    Bytes::at(file, table.u32()? as usize)?.take(table.u32()? as usize)
+}
