@@ -1,0 +1,131 @@
+//! What a source found, before any rule is applied.
+
+use compact_str::CompactString;
+
+use crate::dn;
+use crate::finding::{Finding, LeftOut, Map};
+use crate::limits::{MAX_GROUPS, MAX_MEMBERSHIPS, MAX_USERS, TooLarge};
+use crate::model::{Alias, Names, Origin, User};
+
+/// One whole read of one source.
+#[derive(Debug, Default)]
+pub struct Entries {
+    pub(crate) users: Vec<UserEntry>,
+    pub(crate) groups: Vec<GroupEntry>,
+    pub(crate) member_names: Names,
+    pub(crate) member_dns: Names,
+    pub(crate) places: Places,
+    pub(crate) findings: Vec<Finding>,
+    users_seen: usize,
+    groups_seen: usize,
+    members_seen: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UserEntry {
+    pub user: User,
+    /// The Kerberos principal or UPN, for `%P` in a home.
+    pub principal: Option<Box<str>>,
+    /// The line in the source's file, or 0.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct GroupEntry {
+    pub name: CompactString,
+    pub aliases: Vec<Alias>,
+    /// A group with no id is not served, but passes its members on to the groups that contain it.
+    pub gid: Option<u32>,
+    pub origin: Origin,
+    /// The line in the source's file, or 0.
+    pub line: u32,
+    /// From [`Entries::member_name`].
+    pub member_names: Vec<u32>,
+    /// From [`Entries::member_dn`].
+    pub member_dns: Vec<u32>,
+}
+
+/// Names an entry in a report.
+#[derive(Debug, Default)]
+pub(crate) struct Places {
+    user_file: String,
+    group_file: String,
+}
+
+impl Places {
+    pub(crate) fn of(&self, map: Map, dn: &str, line: u32) -> String {
+        let file = match map {
+            Map::User => &self.user_file,
+            Map::Group => &self.group_file,
+        };
+        match (line, dn) {
+            (0, _) => dn.to_owned(),
+            (_, "") => format!("{file}:{line}"),
+            _ => format!("{file}:{line} ({dn})"),
+        }
+    }
+}
+
+impl Entries {
+    /// For a source whose entries have line numbers.
+    pub fn in_files(user_file: String, group_file: String) -> Self {
+        Self { places: Places { user_file, group_file }, ..Self::default() }
+    }
+
+    /// How many users and groups have been read, good or bad.
+    pub fn seen(&self) -> (usize, usize) {
+        (self.users_seen, self.groups_seen)
+    }
+
+    pub fn add_user(&mut self, user: UserEntry) -> Result<(), TooLarge> {
+        self.count(Map::User)?;
+        self.users.push(user);
+        Ok(())
+    }
+
+    pub fn add_group(&mut self, group: GroupEntry) -> Result<(), TooLarge> {
+        self.count(Map::Group)?;
+        self.members_seen += group.member_names.len() + group.member_dns.len();
+        if self.members_seen > MAX_MEMBERSHIPS {
+            return Err(TooLarge::Memberships);
+        }
+        self.groups.push(group);
+        Ok(())
+    }
+
+    pub fn member_name(&mut self, name: &str) -> u32 {
+        self.member_names.add(name)
+    }
+
+    pub fn member_dn(&mut self, member: &str) -> u32 {
+        self.member_dns.add(&dn::normalize(member))
+    }
+
+    /// Notes an entry that the source could make no sense of.
+    pub fn leave_out(
+        &mut self,
+        map: Map,
+        (dn, line): (&str, u32),
+        name: Option<&str>,
+        reason: String,
+    ) -> Result<(), TooLarge> {
+        self.count(map)?;
+        let (place, name) = (self.places.of(map, dn, line), name.map(str::to_owned));
+        let entry = LeftOut { map, place, name, reason, served_before: false };
+        self.findings.push(Finding::LeftOut(entry));
+        Ok(())
+    }
+
+    pub fn warn(&mut self, message: String) {
+        self.findings.push(Finding::warning(message));
+    }
+
+    fn count(&mut self, map: Map) -> Result<(), TooLarge> {
+        let (seen, limit, error) = match map {
+            Map::User => (&mut self.users_seen, MAX_USERS, TooLarge::Users),
+            Map::Group => (&mut self.groups_seen, MAX_GROUPS, TooLarge::Groups),
+        };
+        *seen += 1;
+        if *seen > limit { Err(error) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,295 @@
+//! Finds the dangerous changes between what is served and what the source now says.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use whosit_snapshot::{self as stored, Error, Snapshot};
+
+use super::hold::{Cause, Hold};
+use super::pairing::{Identified, Pairing};
+use super::retired::{Holder, Retired};
+use super::{HeldAccess, Terms};
+use crate::finding::Map;
+use crate::load::text;
+use crate::model::Directory;
+
+/// The generation being served, paired with the proposed one.
+pub(super) struct Before<'a> {
+    pub(super) snapshot: Snapshot<'a>,
+    pub(super) users: Vec<stored::User<'a>>,
+    pub(super) groups: Vec<stored::Group<'a>>,
+    pub(super) user_pairs: Pairing,
+    pub(super) group_pairs: Pairing,
+    /// The place of a group with each gid. One that is still there is preferred.
+    pub(super) group_by_gid: HashMap<u32, usize>,
+}
+
+impl<'a> Before<'a> {
+    pub(super) fn new(snapshot: &Snapshot<'a>, proposed: &Directory) -> Result<Self, Error> {
+        let users: Vec<_> = snapshot.users().collect::<Result<_, _>>()?;
+        let groups: Vec<_> = snapshot.groups().collect::<Result<_, _>>()?;
+        let user_pairs = Pairing::new(&users, &proposed.users);
+        let group_pairs = Pairing::new(&groups, &proposed.groups);
+        let mut group_by_gid = HashMap::new();
+        for (place, group) in groups.iter().enumerate() {
+            if group_pairs.new_of(place).is_some() || !group_by_gid.contains_key(&group.gid) {
+                group_by_gid.insert(group.gid, place);
+            }
+        }
+        Ok(Self { snapshot: *snapshot, users, groups, user_pairs, group_pairs, group_by_gid })
+    }
+
+    fn group_names(&self, gids: impl IntoIterator<Item = u32>) -> String {
+        let name = |gid| match self.group_by_gid.get(&gid) {
+            Some(&group) => text(self.groups[group].name).into(),
+            None => gid.to_string(),
+        };
+        gids.into_iter().map(name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Held {
+    pub(super) holds: Vec<Hold>,
+    /// Places of old users and groups that stay although the source has dropped them.
+    pub(super) kept_users: BTreeSet<usize>,
+    pub(super) kept_groups: BTreeSet<usize>,
+    /// For the place of an old user, the old gids that stay.
+    pub(super) kept_memberships: BTreeMap<usize, Vec<u32>>,
+    /// Places of proposed users and groups that do not get the id that the source gives them.
+    pub(super) denied_users: BTreeSet<usize>,
+    pub(super) denied_groups: BTreeSet<usize>,
+}
+
+pub(super) fn find(
+    before: &Before<'_>,
+    proposed: &Directory,
+    terms: Terms<'_>,
+) -> Result<Held, Error> {
+    let approved = terms.approved.iter().map(String::as_str).collect();
+    let mut finder = Finder { before, proposed, terms, approved, held: Held::default() };
+    finder.removed_users()?;
+    let groups_reviewed = finder.removed_groups();
+    finder.removed_memberships(groups_reviewed)?;
+    finder.changed_ids(terms.retired);
+    Ok(finder.held)
+}
+
+struct Finder<'a> {
+    before: &'a Before<'a>,
+    proposed: &'a Directory,
+    terms: Terms<'a>,
+    approved: HashSet<&'a str>,
+    held: Held,
+}
+
+impl Finder<'_> {
+    /// Returns whether the change is held, as against approved.
+    fn hold(&mut self, cause: Cause, summary: String, meanwhile: Vec<String>) -> bool {
+        let hold = Hold::new(cause, summary, meanwhile);
+        let is_held = !self.approved.contains(hold.id.as_str());
+        self.held.holds.extend(is_held.then_some(hold));
+        is_held
+    }
+
+    /// Describes the removal, if it is one to hold.
+    fn dangerous_removal(
+        &self,
+        map: Map,
+        removed: usize,
+        of: usize,
+        left: usize,
+    ) -> Option<String> {
+        if left == 0 && removed > 0 {
+            Some(format!("the source gave no {map}s at all; {removed} would be removed"))
+        } else {
+            let cause = if map == Map::User { Cause::UsersRemoved } else { Cause::GroupsRemoved };
+            let mass = self.terms.is_mass(cause, removed, of);
+            mass.then(|| format!("{removed} of {of} {map}s would be removed"))
+        }
+    }
+
+    fn removed_users(&mut self) -> Result<(), Error> {
+        let before = self.before;
+        let removed = before.user_pairs.removed();
+        let (of, left) = (before.users.len(), self.proposed.users.len());
+        let Some(summary) = self.dangerous_removal(Map::User, removed.len(), of, left) else {
+            return Ok(());
+        };
+        let mut meanwhile = Vec::new();
+        for user in removed.iter().map(|&place| &before.users[place]) {
+            let gids: Vec<_> = user.gids().collect::<Result<_, _>>()?;
+            let state = match self.terms.settings.held_access {
+                HeldAccess::Suspend => "is suspended".to_owned(),
+                HeldAccess::Keep if gids.is_empty() => "is still served".to_owned(),
+                HeldAccess::Keep => format!("is still served, in {}", before.group_names(gids)),
+            };
+            meanwhile.push(format!("user {} (uid {}) {state}", text(user.name), user.uid));
+        }
+        if self.hold(Cause::UsersRemoved, summary, meanwhile) {
+            self.held.kept_users.extend(removed);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the removed groups make a hold of their own, approved or not.
+    fn removed_groups(&mut self) -> bool {
+        let before = self.before;
+        let removed = before.group_pairs.removed();
+        let (of, left) = (before.groups.len(), self.proposed.groups.len());
+        let Some(summary) = self.dangerous_removal(Map::Group, removed.len(), of, left) else {
+            return false;
+        };
+        let state = match self.terms.settings.held_access {
+            HeldAccess::Keep => "is still served, and granted to its members",
+            HeldAccess::Suspend => "keeps its name, with no members",
+        };
+        let line = |&place: &usize| {
+            let group = &before.groups[place];
+            format!("group {} (gid {}) {state}", text(group.name), group.gid)
+        };
+        if self.hold(Cause::GroupsRemoved, summary, removed.iter().map(line).collect()) {
+            self.held.kept_groups.extend(removed);
+        }
+        true
+    }
+
+    /// Counts what the remaining users lose. Deleting the one group that everybody is in removes a
+    /// single group and still is a mass removal, of memberships.
+    fn removed_memberships(&mut self, groups_reviewed: bool) -> Result<(), Error> {
+        if self.terms.settings.held_access == HeldAccess::Suspend {
+            return Ok(());
+        }
+        let (before, proposed) = (self.before, self.proposed);
+        let (mut lost, mut total) = (BTreeMap::<usize, Vec<u32>>::new(), 0);
+        for (place, old) in before.users.iter().enumerate() {
+            let Some(new) = before.user_pairs.new_of(place) else { continue };
+            let has = |gid| proposed.users[new].gids.binary_search(&gid).is_ok();
+            for gid in old.gids() {
+                let gid = gid?;
+                total += 1;
+                let group =
+                    || before.group_by_gid.get(&gid).map(|&it| before.group_pairs.new_of(it));
+                let is_lost = !has(gid)
+                    && match group() {
+                        Some(Some(group)) => !has(proposed.groups[group].gid),
+                        Some(None) => !groups_reviewed,
+                        None => true,
+                    };
+                if is_lost {
+                    lost.entry(place).or_default().push(gid);
+                }
+            }
+        }
+        let count = lost.values().map(Vec::len).sum();
+        if !self.terms.is_mass(Cause::MembershipsRemoved, count, total) {
+            return Ok(());
+        }
+        let line = |(&user, gids): (&usize, &Vec<u32>)| {
+            let groups = before.group_names(gids.iter().copied());
+            format!("user {} is still in {groups}", text(before.users[user].name))
+        };
+        let summary = format!("{count} of {total} memberships would be removed");
+        if self.hold(Cause::MembershipsRemoved, summary, lost.iter().map(line).collect()) {
+            let groups = lost.values().flatten().filter_map(|gid| before.group_by_gid.get(gid));
+            let removed = groups.filter(|&&group| before.group_pairs.new_of(group).is_none());
+            self.held.kept_groups.extend(removed);
+            self.held.kept_memberships = lost;
+        }
+        Ok(())
+    }
+
+    fn changed_ids(&mut self, retired: &Retired) {
+        let (before, proposed) = (self.before, self.proposed);
+        let primary_gid = |old: usize, new: usize| {
+            let (from, to) = (before.users[old].gid, proposed.users[new].gid);
+            (from != to).then(|| format!("gid {from} would become {to}"))
+        };
+        let users = Sides { map: Map::User, old: &before.users, new: &proposed.users };
+        let claims = users.claims(&before.user_pairs, &retired.uids, primary_gid);
+        let kept = self.held.kept_users.iter().map(|&user| before.users[user].uid).collect();
+        self.held.denied_users = self.settle(claims, kept);
+
+        let groups = Sides { map: Map::Group, old: &before.groups, new: &proposed.groups };
+        let claims = groups.claims(&before.group_pairs, &retired.gids, |_, _| None);
+        let kept = self.held.kept_groups.iter().map(|&group| before.groups[group].gid).collect();
+        self.held.denied_groups = self.settle(claims, kept);
+    }
+
+    /// Holds the claims that are not approved, and also those to an id that another hold keeps with
+    /// its old holder: approving half of a swap must not give two people one id.
+    fn settle(&mut self, mut claims: Vec<Claim>, mut kept: HashSet<u32>) -> BTreeSet<usize> {
+        let mut denied = BTreeSet::new();
+        loop {
+            let is_held = |claim: &mut Claim| {
+                !self.approved.contains(claim.hold.id.as_str())
+                    || (Some(claim.to) != claim.from && kept.contains(&claim.to))
+            };
+            let held: Vec<_> = claims.extract_if(.., is_held).collect();
+            if held.is_empty() {
+                return denied;
+            }
+            for claim in held {
+                kept.extend(claim.from);
+                denied.insert(claim.place);
+                self.held.holds.push(claim.hold);
+            }
+        }
+    }
+}
+
+/// A proposed entry's claim to an id that it did not have.
+struct Claim {
+    place: usize,
+    from: Option<u32>,
+    to: u32,
+    hold: Hold,
+}
+
+struct Sides<'a, Old, New> {
+    map: Map,
+    old: &'a [Old],
+    new: &'a [New],
+}
+
+impl<Old: Identified, New: Identified> Sides<'_, Old, New> {
+    fn claims(
+        &self,
+        pairs: &Pairing,
+        retired: &BTreeMap<u32, Holder>,
+        other_change: impl Fn(usize, usize) -> Option<String>,
+    ) -> Vec<Claim> {
+        let (map, word) = (self.map, self.map.id_word());
+        let holders: HashMap<_, _> =
+            (0u32..).zip(self.old).map(|(at, it)| (it.identity().id, at)).collect();
+        let mut claims = Vec::new();
+        for (place, new) in self.new.iter().map(Identified::identity).enumerate() {
+            let old = pairs.old_of(place);
+            let (from, to) = (old.map(|old| self.old[old].identity().id), new.id);
+            let mut changes = Vec::new();
+            let mut cause = Cause::IdChanged;
+            if from != Some(to) {
+                changes.extend(from.map(|from| format!("{word} {from} would become {to}")));
+                let holder =
+                    holders.get(&to).map(|&at| text(self.old[at as usize].identity().name));
+                let last = retired.get(&to).filter(|holder| !holder.is(new));
+                if let Some(holder) = holder.as_deref().or(last.map(|holder| &*holder.name)) {
+                    changes.push(format!("{word} {to} would change hands: it was {holder}'s"));
+                    cause = Cause::IdReused;
+                }
+            }
+            changes.extend(old.and_then(|old| other_change(old, place)));
+            if changes.is_empty() {
+                continue;
+            }
+            let name = text(new.name);
+            let meanwhile = match from {
+                Some(from) => format!("{map} {name} keeps {word} {from}"),
+                None => format!("{map} {name} is not served"),
+            };
+            let hold =
+                Hold::new(cause, format!("{map} {name}: {}", changes.join("; ")), vec![meanwhile]);
+            claims.push(Claim { place, from, to, hold });
+        }
+        claims
+    }
+}

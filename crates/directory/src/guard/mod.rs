@@ -1,0 +1,103 @@
+//! Holds back the changes that could cost people their files or their access, until someone
+//! approves them. Everything else goes through.
+//!
+//! Each sync compares the source with what is being served, and finds the same hold, under the
+//! same id, for as long as the same change is outstanding.
+
+mod changes;
+mod hold;
+mod keep;
+mod pairing;
+mod retired;
+
+use serde::{Deserialize, Serialize};
+use whosit_snapshot::{Error, Snapshot};
+
+use crate::model::Directory;
+use changes::Before;
+pub use hold::{Cause, Hold, id_of_all};
+pub use retired::Retired;
+
+/// The `[guard]` table of whosit.toml.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// A removal is held if it exceeds both this count and `mass_percent`.
+    pub mass_count: usize,
+    pub mass_percent: f64,
+    pub held_access: HeldAccess,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { mass_count: 10, mass_percent: 10.0, held_access: HeldAccess::Keep }
+    }
+}
+
+/// What those who are served only because of a hold may do meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldAccess {
+    /// All that they could before.
+    Keep,
+    /// Names and ids resolve, but the accounts are disabled and no removed membership is granted.
+    Suspend,
+}
+
+/// What a review goes by, besides the two directories.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub settings: Settings,
+    pub retired: &'a Retired,
+    /// The holds that are in force.
+    pub outstanding: &'a [Hold],
+    /// The ids of the holds to let through.
+    pub approved: &'a [String],
+}
+
+impl Terms<'_> {
+    /// A removal that is held stays held when new arrivals shrink its share.
+    fn is_mass(&self, cause: Cause, removed: usize, of: usize) -> bool {
+        removed > self.settings.mass_count
+            && (removed as f64 * 100.0 > of as f64 * self.settings.mass_percent
+                || self.outstanding.iter().any(|hold| hold.cause == cause))
+    }
+}
+
+/// The verdict on a proposed directory.
+pub struct Review<'a> {
+    before: Before<'a>,
+    held: changes::Held,
+    access: HeldAccess,
+}
+
+impl<'a> Review<'a> {
+    /// Finds the dangerous changes from `served` to `proposed`.
+    pub fn new(
+        served: &Snapshot<'a>,
+        proposed: &Directory,
+        terms: Terms<'_>,
+    ) -> Result<Self, Error> {
+        let before = Before::new(served, proposed)?;
+        let held = changes::find(&before, proposed, terms)?;
+        Ok(Self { before, held, access: terms.settings.held_access })
+    }
+
+    pub fn holds(&self) -> &[Hold] {
+        &self.held.holds
+    }
+
+    /// Takes the held changes back out of `proposed`, and notes in `retired` the ids that then
+    /// have no holder any more.
+    pub fn apply(
+        self,
+        proposed: &mut Directory,
+        retired: &mut Retired,
+    ) -> Result<Vec<Hold>, Error> {
+        if !self.held.holds.is_empty() {
+            keep::undo(&self.before, &self.held, self.access, proposed)?;
+        }
+        retired.update(&self.before, proposed);
+        Ok(self.held.holds)
+    }
+}

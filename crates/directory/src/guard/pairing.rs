@@ -1,0 +1,100 @@
+//! Tells which entry of one generation is which in the next.
+
+use std::collections::HashMap;
+
+use crate::model::{Group, User};
+use whosit_snapshot as stored;
+
+/// A user or a group, as far as it takes to recognise it.
+#[derive(Clone, Copy)]
+pub(super) struct Identity<'a> {
+    pub(super) name: &'a [u8],
+    pub(super) id: u32,
+    /// Empty if the source has none.
+    pub(super) source_id: &'a [u8],
+}
+
+pub(super) trait Identified {
+    fn identity(&self) -> Identity<'_>;
+}
+
+impl Identified for User {
+    fn identity(&self) -> Identity<'_> {
+        Identity { name: self.name.as_bytes(), id: self.uid, source_id: &self.origin.id }
+    }
+}
+
+impl Identified for Group {
+    fn identity(&self) -> Identity<'_> {
+        Identity { name: self.name.as_bytes(), id: self.gid, source_id: &self.origin.id }
+    }
+}
+
+impl Identified for stored::User<'_> {
+    fn identity(&self) -> Identity<'_> {
+        let source_id = self.notes.source_id().unwrap_or_default();
+        Identity { name: self.name, id: self.uid, source_id }
+    }
+}
+
+impl Identified for stored::Group<'_> {
+    fn identity(&self) -> Identity<'_> {
+        let source_id = self.notes.source_id().unwrap_or_default();
+        Identity { name: self.name, id: self.gid, source_id }
+    }
+}
+
+/// For each entry on either side, its place on the other.
+pub(super) struct Pairing {
+    new_of_old: Vec<Option<u32>>,
+    old_of_new: Vec<Option<u32>>,
+}
+
+impl Pairing {
+    /// The source's own id follows an entry through a rename. The name stands in for it where there
+    /// is none, or where all have changed because the directory was loaded anew from a dump.
+    pub(super) fn new(old: &[impl Identified], new: &[impl Identified]) -> Self {
+        let mut pairing =
+            Self { new_of_old: vec![None; old.len()], old_of_new: vec![None; new.len()] };
+        pairing.pair_by(old, new, |it| (it.source_id, it.name));
+        pairing.pair_by(old, new, |it| (it.source_id, b""));
+        pairing.pair_by(old, new, |it| (it.name, b""));
+        pairing
+    }
+
+    pub(super) fn new_of(&self, old: usize) -> Option<usize> {
+        self.new_of_old[old].map(|place| place as usize)
+    }
+
+    pub(super) fn old_of(&self, new: usize) -> Option<usize> {
+        self.old_of_new[new].map(|place| place as usize)
+    }
+
+    /// The places of the old entries that are gone.
+    pub(super) fn removed(&self) -> Vec<usize> {
+        (0..self.new_of_old.len()).filter(|&old| self.new_of(old).is_none()).collect()
+    }
+
+    /// Pairs the entries that are still single. A key whose first part is empty pairs nothing.
+    fn pair_by(
+        &mut self,
+        old: &[impl Identified],
+        new: &[impl Identified],
+        key: impl for<'a> Fn(Identity<'a>) -> (&'a [u8], &'a [u8]),
+    ) {
+        let mut single: HashMap<_, _> = (0..)
+            .zip(old)
+            .filter(|&(place, _)| self.new_of_old[place as usize].is_none())
+            .map(|(place, entry)| (key(entry.identity()), place))
+            .filter(|((first, _), _)| !first.is_empty())
+            .collect();
+        for (place, entry) in (0..).zip(new) {
+            if self.old_of_new[place as usize].is_none()
+                && let Some(partner) = single.remove(&key(entry.identity()))
+            {
+                self.old_of_new[place as usize] = Some(partner);
+                self.new_of_old[partner as usize] = Some(place);
+            }
+        }
+    }
+}

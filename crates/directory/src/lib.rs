@@ -1,0 +1,25 @@
+//! Users and groups: from a source's entries, through the site's rules and the guard, to the bytes
+//! of a snapshot. Nothing here does I/O or reads a clock.
+#![forbid(unsafe_code)]
+
+pub mod dn;
+mod entries;
+mod finding;
+pub mod guard;
+pub mod limits;
+mod load;
+mod model;
+mod resolve;
+mod rules;
+mod template;
+mod text;
+mod write;
+
+pub use entries::{Entries, GroupEntry, UserEntry};
+pub use finding::{Finding, LeftOut, Map};
+pub use load::verify;
+pub use model::{Alias, Counts, Directory, Origin, User};
+pub use resolve::Resolver;
+pub use rules::{Case, PrivateGroups, Rules, SystemIds};
+pub use template::{HomeTemplate, NameFormat};
+pub use text::printable;

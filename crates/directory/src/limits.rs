@@ -1,0 +1,34 @@
+//! Sizes beyond which whosit refuses a directory. `docs/limits.md` lists them.
+
+pub const MAX_USERS: usize = 5_000_000;
+pub const MAX_GROUPS: usize = 5_000_000;
+pub const MAX_MEMBERSHIPS: usize = 100_000_000;
+pub const MAX_SOURCES: usize = 256;
+
+/// Bytes in a gecos, a home, a shell, a DN or a source id.
+pub const MAX_TEXT_LEN: usize = 4096;
+
+/// Other names of one entry.
+pub const MAX_ALIASES: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TooLarge {
+    #[error("more than {MAX_USERS} users, which is whosit's limit; narrow the search base")]
+    Users,
+    #[error("more than {MAX_GROUPS} groups, which is whosit's limit; narrow the search base")]
+    Groups,
+    #[error(
+        "more than {MAX_MEMBERSHIPS} memberships, nested ones included, which is whosit's limit; \
+         narrow the groups' search base or lower `nesting`"
+    )]
+    Memberships,
+    #[error("more than {MAX_SOURCES} sources, which is whosit's limit; merge some of them")]
+    Sources,
+    #[error("the snapshot would exceed 4 GiB, which is whosit's limit; narrow the search base")]
+    Snapshot,
+    #[error(
+        "thousands of entries share one id, or one name but for case, which is more than the \
+         index can hold; give them their own"
+    )]
+    Collisions,
+}

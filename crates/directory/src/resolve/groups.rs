@@ -1,0 +1,106 @@
+//! Which groups are served, which are only granted, and which only pass their members on.
+
+use std::collections::HashSet;
+
+use compact_str::CompactString;
+
+use super::screen::{Claim, Screen};
+use super::users::Admitted;
+use crate::entries::GroupEntry;
+use crate::finding::Map;
+use crate::model::Group;
+use crate::rules::PrivateGroups;
+use crate::text::folded;
+
+/// Every group stays in the graph of nested groups, whatever becomes of the group itself.
+pub(super) struct Node {
+    pub(super) entry: GroupEntry,
+    /// The id that its members get.
+    pub(super) granted: Option<u32>,
+    pub(super) served: Option<Group>,
+}
+
+/// Returns all groups, sorted by the name that they are served under.
+pub(super) fn admit(
+    entries: Vec<GroupEntry>,
+    taken: &HashSet<CompactString>,
+    screen: &mut Screen<'_>,
+) -> Vec<Node> {
+    let one = |entry| {
+        let mut node = Node { entry, granted: None, served: None };
+        if let Err(reason) = apply_rules(&mut node, taken, screen) {
+            node.granted = None;
+            screen.leave_out(Map::Group, claim(&node.entry), reason);
+        }
+        node
+    };
+    let mut nodes: Vec<_> = entries.into_iter().map(one).collect();
+
+    let served = nodes.iter().enumerate().filter(|(_, node)| node.served.is_some());
+    for loser in screen.losers(Map::Group, served.map(|(place, node)| (place, claim(&node.entry))))
+    {
+        (nodes[loser].granted, nodes[loser].served) = (None, None);
+    }
+    nodes.sort_by_cached_key(|node| node.served.as_ref().map(|group| group.name.clone()));
+    nodes
+}
+
+fn claim(entry: &GroupEntry) -> Claim<'_> {
+    Claim { name: &entry.name, id: entry.gid.unwrap_or(0), origin: &entry.origin, line: entry.line }
+}
+
+fn apply_rules(
+    node: &mut Node,
+    taken: &HashSet<CompactString>,
+    screen: &mut Screen<'_>,
+) -> Result<(), String> {
+    let entry = &mut node.entry;
+    let Some(gid) = entry.gid.filter(|_| !screen.is_hidden(Map::Group, &entry.name)) else {
+        return Ok(());
+    };
+    Screen::check_never_served("gid", gid)?;
+    Screen::check_origin(&entry.origin)?;
+    let name = screen.naming.serve(&entry.name, &mut entry.aliases, taken)?;
+    screen.check_system_id(&name, "gid", gid)?;
+    node.granted = Some(gid);
+    // As in SSSD, a group outside min_id and max_id loses its name and is still granted.
+    node.served = screen.is_in_range(gid).then(|| Group {
+        name,
+        aliases: std::mem::take(&mut entry.aliases),
+        gid,
+        members: Vec::new(),
+        origin: entry.origin.clone(),
+        domain: screen.naming.place,
+    });
+    Ok(())
+}
+
+/// Adds a group for each user whose gid is their uid, where no real group has the name or the id.
+pub(super) fn add_private(
+    groups: &mut Vec<Group>,
+    users: &[Admitted],
+    taken: &HashSet<CompactString>,
+    screen: &Screen<'_>,
+) {
+    if screen.naming.rules.private_groups == PrivateGroups::Off {
+        return;
+    }
+    let gids: HashSet<_> = groups.iter().map(|group| group.gid).collect();
+    let names: HashSet<_> = groups.iter().map(|group| folded(&group.name)).collect();
+    let private = users.iter().map(|admitted| &admitted.user).filter(|user| {
+        let name = folded(&user.name);
+        user.gid == user.uid
+            && !gids.contains(&user.gid)
+            && !names.contains(&name)
+            && !taken.contains(&name)
+    });
+    groups.extend(private.map(|user| Group {
+        name: user.name.clone(),
+        aliases: user.aliases.clone(),
+        gid: user.gid,
+        members: Vec::new(),
+        origin: user.origin.clone(),
+        domain: user.domain,
+    }));
+    groups.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+}

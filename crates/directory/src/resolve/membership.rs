@@ -1,0 +1,125 @@
+//! Who is in which group, through any nesting.
+
+use super::groups::Node;
+use super::screen::Screen;
+use super::users::Admitted;
+use crate::dn;
+use crate::finding::Map;
+use crate::limits::{MAX_MEMBERSHIPS, TooLarge};
+use crate::model::{Names, make_set};
+use crate::text::check_name;
+
+/// The strings that the groups' entries refer to.
+pub(super) struct Members {
+    pub(super) names: Names,
+    pub(super) dns: Names,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    User(u32),
+    Group(u32),
+    /// A name with no user behind it. It is listed, as SSSD lists it, and is granted nothing.
+    Stranger(u32),
+    Nothing,
+}
+
+/// Fills in each user's gids and each served group's members, whose names go into `listed`.
+pub(super) fn link(
+    users: &mut [Admitted],
+    groups: &mut [Node],
+    members: &Members,
+    screen: &Screen<'_>,
+    listed: &mut Names,
+) -> Result<(), TooLarge> {
+    let by_name = targets_by_name(users, &members.names, screen, listed);
+    let by_dn = targets_by_dn(users, groups, &members.dns);
+    let user_names: Vec<_> = users.iter().map(|admitted| listed.add(&admitted.user.name)).collect();
+    let rules = screen.naming.rules;
+
+    // Marked with the group being worked on, so that they need no clearing in between.
+    let mut group_met = vec![usize::MAX; groups.len()];
+    let mut user_met = vec![usize::MAX; users.len()];
+    let mut steps = 0;
+    for top in 0..groups.len() {
+        let Some(gid) = groups[top].granted else { continue };
+        let mut names = Vec::new();
+        let mut queue = std::collections::VecDeque::from([(top, 0)]);
+        group_met[top] = top;
+        while let Some((group, depth)) = queue.pop_front() {
+            let entry = &groups[group].entry;
+            steps += entry.member_names.len() + entry.member_dns.len();
+            if steps > MAX_MEMBERSHIPS {
+                return Err(TooLarge::Memberships);
+            }
+            let named = entry.member_names.iter().map(|&name| by_name[name as usize]);
+            for target in named.chain(entry.member_dns.iter().map(|&dn| by_dn[dn as usize])) {
+                let is_new = |met: &mut usize| std::mem::replace(met, top) != top;
+                match target {
+                    Target::User(user) if is_new(&mut user_met[user as usize]) => {
+                        users[user as usize].user.gids.push(gid);
+                        names.push(user_names[user as usize]);
+                    }
+                    Target::Group(inner)
+                        if depth < rules.nesting && is_new(&mut group_met[inner as usize]) =>
+                    {
+                        queue.push_back((inner as usize, depth + 1));
+                    }
+                    Target::Stranger(name) => names.push(name),
+                    _ => {}
+                }
+            }
+        }
+        if let Some(group) = groups[top].served.as_mut().filter(|_| rules.list_members) {
+            names.shrink_to_fit();
+            group.members = names;
+        }
+    }
+    for admitted in users {
+        make_set(&mut admitted.user.gids);
+    }
+    Ok(())
+}
+
+/// `memberUid` matches exactly, whatever the rule for case, as it does on the server.
+fn targets_by_name(
+    users: &[Admitted],
+    names: &Names,
+    screen: &Screen<'_>,
+    listed: &mut Names,
+) -> Vec<Target> {
+    let mut targets = vec![Target::Nothing; names.len()];
+    for (user, admitted) in (0..).zip(users) {
+        if let Some(name) = names.find(admitted.raw_name()) {
+            targets[name as usize] = Target::User(user);
+        }
+    }
+    for (place, target) in (0..).zip(&mut targets) {
+        if !matches!(target, Target::Nothing) {
+            continue;
+        }
+        let (raw, naming) = (&names[place], screen.naming);
+        let hidden = screen.is_hidden(Map::User, raw) && !naming.rules.list_hidden_members;
+        let name = naming.printed(raw);
+        if !hidden && check_name(raw).and(check_name(&name)).is_ok() {
+            *target = Target::Stranger(listed.add(&name));
+        }
+    }
+    targets
+}
+
+fn targets_by_dn(users: &[Admitted], groups: &[Node], dns: &Names) -> Vec<Target> {
+    let mut targets = vec![Target::Nothing; dns.len()];
+    if targets.is_empty() {
+        return targets;
+    }
+    let groups = (0..).zip(groups).map(|(place, node)| (&node.entry.origin, Target::Group(place)));
+    let users = (0..).zip(users).map(|(place, it)| (&it.user.origin, Target::User(place)));
+    // An entry that is both, such as a user who is her own primary group, counts as the user.
+    for (origin, target) in groups.chain(users) {
+        if let Some(place) = dns.find(&dn::normalize(&origin.dn)) {
+            targets[place as usize] = target;
+        }
+    }
+    targets
+}

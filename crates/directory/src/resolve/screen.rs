@@ -1,0 +1,210 @@
+//! The checks that users and groups have in common, and the report of those that fail them.
+
+use std::collections::HashSet;
+
+use compact_str::CompactString;
+use whosit_snapshot::Snapshot;
+use whosit_snapshot::format::is_forbidden_id;
+
+use super::names::Naming;
+use crate::entries::Places;
+use crate::finding::{Finding, LeftOut, Map, some_of};
+use crate::model::Origin;
+use crate::rules::SystemIds;
+use crate::text::check_length;
+
+/// Below this, distributions give ids to the machine's own accounts.
+const FIRST_ORDINARY_ID: u32 = 1000;
+const NOBODY: u32 = 65534;
+
+pub(super) struct Screen<'a> {
+    pub(super) naming: Naming<'a>,
+    places: Places,
+    previous: Option<&'a Snapshot<'a>>,
+    hidden_users: HashSet<CompactString>,
+    hidden_groups: HashSet<CompactString>,
+    with_system_ids: Vec<String>,
+    findings: Vec<Finding>,
+}
+
+/// One entry, as far as it takes to name it and to tell it from another.
+#[derive(Clone, Copy)]
+pub(super) struct Claim<'a> {
+    pub(super) name: &'a str,
+    pub(super) id: u32,
+    pub(super) origin: &'a Origin,
+    pub(super) line: u32,
+}
+
+impl<'a> Screen<'a> {
+    pub(super) fn new(
+        naming: Naming<'a>,
+        places: Places,
+        findings: Vec<Finding>,
+        previous: Option<&'a Snapshot<'a>>,
+    ) -> Self {
+        let suffix = format!("@{}", naming.domain);
+        let keys = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| naming.key(name.strip_suffix(&suffix).unwrap_or(name)))
+                .collect()
+        };
+        Self {
+            naming,
+            places,
+            previous,
+            hidden_users: keys(&naming.rules.hide_users),
+            hidden_groups: keys(&naming.rules.hide_groups),
+            with_system_ids: Vec::new(),
+            findings,
+        }
+    }
+
+    pub(super) fn is_hidden(&self, map: Map, name: &str) -> bool {
+        let hidden = match map {
+            Map::User => &self.hidden_users,
+            Map::Group => &self.hidden_groups,
+        };
+        !hidden.is_empty() && hidden.contains(&self.naming.key(name))
+    }
+
+    pub(super) fn is_in_range(&self, id: u32) -> bool {
+        (self.naming.rules.min_id..=self.naming.rules.max_id).contains(&id)
+    }
+
+    /// `word` is "uid" or "gid".
+    pub(super) fn check_never_served(word: &str, id: u32) -> Result<(), String> {
+        if is_forbidden_id(id) {
+            return Err(format!("{word} {id} is never served; give the entry another"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_system_id(
+        &mut self,
+        name: &str,
+        word: &str,
+        id: u32,
+    ) -> Result<(), String> {
+        if id >= FIRST_ORDINARY_ID && id != NOBODY {
+            return Ok(());
+        }
+        match &self.naming.rules.allow_system_ids {
+            SystemIds::Only(allowed) if allowed.contains(&id) => {}
+            SystemIds::All(true) => self.with_system_ids.push(format!("{name} ({word} {id})")),
+            _ => {
+                return Err(format!(
+                    "{word} {id} is one that machines keep for their own accounts; to serve it, \
+                     add it to `allow_system_ids` under [source.rules] in whosit.toml"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_origin(origin: &Origin) -> Result<(), String> {
+        check_length("DN", origin.dn.len()).and(check_length("unique id", origin.id.len()))
+    }
+
+    pub(super) fn leave_out(&mut self, map: Map, claim: Claim<'_>, reason: String) {
+        self.findings.push(Finding::LeftOut(LeftOut {
+            map,
+            place: self.places.of(map, &claim.origin.dn, claim.line),
+            name: Some(claim.name.to_owned()),
+            reason,
+            served_before: false,
+        }));
+    }
+
+    /// Returns the places in `claims` of the entries that lose their name to another.
+    ///
+    /// In a passwd or group file the first line wins, as in glibc. A directory has no first entry:
+    /// there the one that was served before stays, so that adding a second `alice` takes nothing
+    /// from the first. Failing that, any will do if they agree on the id, and otherwise none.
+    pub(super) fn losers<'c>(
+        &mut self,
+        map: Map,
+        claims: impl Iterator<Item = (usize, Claim<'c>)>,
+    ) -> HashSet<usize> {
+        let mut claims: Vec<_> = claims.collect();
+        claims.sort_by_cached_key(|(_, claim)| self.naming.key(claim.name));
+        let naming = self.naming;
+        let mut losers = HashSet::new();
+        for rivals in claims.chunk_by_mut(|a, b| naming.key(a.1.name) == naming.key(b.1.name)) {
+            if rivals.len() == 1 {
+                continue;
+            }
+            rivals.sort_by_key(|(_, claim)| (claim.origin, claim.line));
+            let winner = self.winner(map, rivals);
+            for (rank, &(place, claim)) in rivals.iter().enumerate() {
+                if Some(rank) == winner {
+                    continue;
+                }
+                losers.insert(place);
+                let other = rivals[winner.unwrap_or(usize::from(rank == 0))].1;
+                // Search bases that overlap return the same entry twice.
+                if (other.origin, other.line) != (claim.origin, claim.line) {
+                    let other = self.places.of(map, &other.origin.dn, other.line);
+                    self.leave_out(map, claim, format!("{other} {SAME_NAME}"));
+                }
+            }
+        }
+        losers
+    }
+
+    fn winner(&self, map: Map, rivals: &[(usize, Claim<'_>)]) -> Option<usize> {
+        let first = rivals[0].1;
+        if first.origin.dn.is_empty() {
+            return Some(0);
+        }
+        let rank_of = |wanted: &dyn Fn(&Claim<'_>) -> bool| {
+            rivals.iter().position(|(_, claim)| wanted(claim))
+        };
+        let incumbent = self.served_before(map, first.name).and_then(|(id, dn)| {
+            rank_of(&|claim| claim.origin.dn.as_bytes() == dn).or(rank_of(&|claim| claim.id == id))
+        });
+        incumbent.or(rivals.iter().all(|(_, claim)| claim.id == first.id).then_some(0))
+    }
+
+    /// The id and the DN that the last generation had under this name.
+    fn served_before(&self, map: Map, name: &str) -> Option<(u32, Vec<u8>)> {
+        let previous = self.previous?;
+        let key = match self.naming.domain {
+            "" => name.to_owned(),
+            domain => format!("{name}@{domain}"),
+        };
+        let (id, name, notes) = match map {
+            Map::User => {
+                previous.user_by_name(key.as_bytes()).ok()?.map(|u| (u.uid, u.name, u.notes))
+            }
+            Map::Group => {
+                previous.group_by_name(key.as_bytes()).ok()?.map(|g| (g.gid, g.name, g.notes))
+            }
+        }?;
+        Some((id, previous.dn(name, notes).unwrap_or_default().concat()))
+    }
+
+    pub(super) fn finish(mut self) -> Vec<Finding> {
+        let mut findings = std::mem::take(&mut self.findings);
+        for finding in &mut findings {
+            if let Finding::LeftOut(entry) = finding {
+                let before =
+                    entry.name.as_ref().and_then(|name| self.served_before(entry.map, name));
+                // A second entry with a served name is new, whatever the name's history.
+                entry.served_before = before.is_some() && !entry.reason.ends_with(SAME_NAME);
+            }
+        }
+        if !self.with_system_ids.is_empty() {
+            self.with_system_ids.sort();
+            findings.push(Finding::warning(format!(
+                "served with ids that machines keep for their own accounts: {}; check that they \
+                 clash with none, or raise `min_id`",
+                some_of(&self.with_system_ids)
+            )));
+        }
+        findings
+    }
+}
+
+const SAME_NAME: &str = "has the same name; rename or remove one of them";

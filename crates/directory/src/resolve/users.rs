@@ -1,0 +1,106 @@
+//! Which users are served, and with what name, home and shell.
+
+use std::collections::HashSet;
+
+use compact_str::CompactString;
+
+use super::screen::{Claim, Screen};
+use crate::entries::UserEntry;
+use crate::finding::Map;
+use crate::model::{User, remove_places};
+use crate::rules::PrivateGroups;
+use crate::template::HomeFields;
+use crate::text::{check_length, check_path, clean_gecos};
+
+pub(super) struct Admitted {
+    pub(super) user: User,
+    /// The name as the entry has it, which is what `memberUid` refers to, if it is not the same.
+    raw_name: Option<Box<str>>,
+    line: u32,
+}
+
+impl Admitted {
+    pub(super) fn raw_name(&self) -> &str {
+        self.raw_name.as_deref().unwrap_or(&self.user.name)
+    }
+}
+
+/// Returns the users to serve, sorted by name.
+pub(super) fn admit(
+    entries: Vec<UserEntry>,
+    taken: &HashSet<CompactString>,
+    screen: &mut Screen<'_>,
+) -> Vec<Admitted> {
+    let one = |mut entry: UserEntry| match apply_rules(&mut entry, taken, screen) {
+        Ok(name) => {
+            let raw_name = std::mem::replace(&mut entry.user.name, name?);
+            let raw_name = (raw_name != entry.user.name).then(|| raw_name.into());
+            Some(Admitted { user: entry.user, raw_name, line: entry.line })
+        }
+        Err(reason) => {
+            screen.leave_out(Map::User, claim(&entry.user, &entry.user.name, entry.line), reason);
+            None
+        }
+    };
+    let mut users: Vec<_> = entries.into_iter().filter_map(one).collect();
+
+    let claims = users.iter().map(|it| claim(&it.user, it.raw_name(), it.line));
+    let losers = screen.losers(Map::User, claims.enumerate());
+    remove_places(&mut users, &losers);
+    users.sort_unstable_by(|a, b| a.user.name.cmp(&b.user.name));
+    users
+}
+
+fn claim<'a>(user: &'a User, name: &'a str, line: u32) -> Claim<'a> {
+    Claim { name, id: user.uid, origin: &user.origin, line }
+}
+
+/// Returns the name to serve, or `None` for a user whom the rules hide.
+fn apply_rules(
+    entry: &mut UserEntry,
+    taken: &HashSet<CompactString>,
+    screen: &mut Screen<'_>,
+) -> Result<Option<CompactString>, String> {
+    let (naming, rules) = (screen.naming, screen.naming.rules);
+    let user = &mut entry.user;
+    if screen.is_hidden(Map::User, &user.name) {
+        return Ok(None);
+    }
+    Screen::check_never_served("uid", user.uid)?;
+    Screen::check_never_served("gid", user.gid)?;
+    if !screen.is_in_range(user.uid) || !screen.is_in_range(user.gid) {
+        return Ok(None);
+    }
+    Screen::check_origin(&user.origin)?;
+    let name = naming.serve(&user.name, &mut user.aliases, taken)?;
+
+    let default_home = rules.default_home.as_ref().filter(|_| user.home.is_empty());
+    if let Some(template) = rules.override_home.as_ref().or(default_home) {
+        let fields = HomeFields {
+            name: &naming.cased(&user.name),
+            uid: user.uid,
+            domain: naming.domain,
+            flat_name: naming.flat_name(),
+            principal: entry.principal.as_deref(),
+            home: &user.home,
+        };
+        user.home = template.expand(&fields)?.into();
+    }
+    user.shell = rules.shell(&user.shell).into();
+    check_path("home", &user.home)?;
+    check_path("shell", &user.shell)?;
+    check_length("gecos", user.gecos.len())?;
+    clean_gecos(&mut user.gecos);
+
+    screen.check_system_id(&name, "uid", user.uid)?;
+    screen.check_system_id(&name, "gid", user.gid)?;
+    let private = (rules.private_groups == PrivateGroups::All).then_some(user.uid);
+    if let Some(gid) = rules.override_gid.or(private).filter(|&gid| gid != user.gid) {
+        Screen::check_never_served("gid", gid)?;
+        screen.check_system_id(&name, "gid", gid)?;
+        // As in SSSD, the entry's own group stays with the user.
+        user.gids.push(std::mem::replace(&mut user.gid, gid));
+    }
+    user.domain = naming.place;
+    Ok(Some(name))
+}

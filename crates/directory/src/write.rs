@@ -1,0 +1,278 @@
+//! Writes a snapshot. The bytes depend on the records alone, not on the order they came in.
+
+use std::collections::HashMap;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use whosit_snapshot::format::{self, HEADER_LEN, SECTION_ENTRY_LEN, SLOT_LEN, note, section};
+
+use crate::dn;
+use crate::limits::TooLarge;
+use crate::model::{Alias, Directory, Group, Names, Origin, User, make_set};
+
+const SECTIONS: usize = 8;
+
+/// No slot of an index then straddles two cache lines.
+const ALIGNMENT: usize = 64;
+
+impl Directory {
+    pub fn to_snapshot(&self) -> Result<Vec<u8>, TooLarge> {
+        let mut file = File::new();
+        file.add(section::DOMAINS, |out| {
+            for domain in &self.domains {
+                let mut names = Vec::new();
+                domain.names.iter().for_each(|name| put_field(&mut names, name.as_bytes()));
+                let mut entry = vec![domain.flags];
+                put_field(&mut entry, &names);
+                put_field(out, &entry);
+            }
+            Ok(())
+        })?;
+
+        let mut patterns = Patterns::default();
+        let users = [section::USERS, section::USER_NAMES, section::USER_IDS];
+        file.add_map(users, self.users.iter().map(|user| (user_head(user), user)), {
+            |record, user| put_user(record, user, &mut patterns)
+        })?;
+        let groups = [section::GROUPS, section::GROUP_NAMES, section::GROUP_IDS];
+        let members = MemberOrder::new(&self.member_names);
+        file.add_map(groups, self.groups.iter().map(|group| (group_head(group), group)), {
+            |record, group| put_group(record, group, &members, &mut patterns)
+        })?;
+        file.add(section::DN_PATTERNS, |out| {
+            out.append(&mut patterns.bytes);
+            Ok(())
+        })?;
+        Ok(file.seal())
+    }
+}
+
+/// What both kinds of record begin with, and are indexed by.
+struct Head<'a> {
+    domain: u8,
+    name: &'a str,
+    id: u32,
+    aliases: &'a [Alias],
+}
+
+fn user_head(user: &User) -> Head<'_> {
+    Head { domain: user.domain, name: &user.name, id: user.uid, aliases: &user.aliases }
+}
+
+fn group_head(group: &Group) -> Head<'_> {
+    Head { domain: group.domain, name: &group.name, id: group.gid, aliases: &group.aliases }
+}
+
+struct File {
+    bytes: Vec<u8>,
+    table: Vec<u8>,
+}
+
+impl File {
+    fn new() -> Self {
+        Self { bytes: vec![0; HEADER_LEN + SECTIONS * SECTION_ENTRY_LEN], table: Vec::new() }
+    }
+
+    fn add(
+        &mut self,
+        kind: u32,
+        fill: impl FnOnce(&mut Vec<u8>) -> Result<(), TooLarge>,
+    ) -> Result<(), TooLarge> {
+        let start = self.bytes.len().next_multiple_of(ALIGNMENT);
+        self.bytes.resize(start, 0);
+        fill(&mut self.bytes)?;
+        let (start, end) = (offset(start)?, offset(self.bytes.len())?);
+        self.table.extend([kind, 0, start, end - start].map(u32::to_le_bytes).as_flattened());
+        Ok(())
+    }
+
+    /// Adds the records, and their indexes by name and by id.
+    fn add_map<'a, T: Copy>(
+        &mut self,
+        [records_kind, names_kind, ids_kind]: [u32; 3],
+        records: impl Iterator<Item = (Head<'a>, T)>,
+        mut put_rest: impl FnMut(&mut Vec<u8>, T),
+    ) -> Result<(), TooLarge> {
+        let mut records: Vec<_> = records.collect();
+        records.sort_by_key(|(head, _)| (head.domain, head.name));
+        let (mut names, mut aliases, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+        self.add(records_kind, |out| {
+            let (start, mut record) = (out.len(), Vec::new());
+            for (head, rest) in records {
+                let at = offset(out.len() - start)?;
+                let hash = |name: &str| (format::hash_name(name.as_bytes()), at);
+                names.push(hash(head.name));
+                aliases.extend(head.aliases.iter().map(|alias| hash(alias.text())));
+                ids.push((format::hash_id(head.id), at));
+
+                record.clear();
+                record.extend(head.id.to_le_bytes());
+                record.push(head.domain);
+                put_field(&mut record, head.name.as_bytes());
+                put_rest(&mut record, rest);
+                put_field(out, &record);
+            }
+            Ok(())
+        })?;
+        // Lookups meet keys in the order they were added, so nobody's alias hides a name.
+        names.append(&mut aliases);
+        self.add(names_kind, |out| put_index(out, &names))?;
+        self.add(ids_kind, |out| put_index(out, &ids))
+    }
+
+    fn seal(mut self) -> Vec<u8> {
+        self.bytes[HEADER_LEN..][..self.table.len()].copy_from_slice(&self.table);
+        let mut header = format::MAGIC.to_vec();
+        header.extend(format::VERSION.to_le_bytes());
+        header.extend((SECTIONS as u32).to_le_bytes());
+        header.extend((self.bytes.len() as u64).to_le_bytes());
+        header.extend(digest(&SHA256, &self.bytes[HEADER_LEN..]).as_ref());
+        header.extend(format::hash_header(&header, &self.table).to_le_bytes());
+        self.bytes[..HEADER_LEN].copy_from_slice(&header);
+        self.bytes
+    }
+}
+
+fn offset(len: usize) -> Result<u32, TooLarge> {
+    u32::try_from(len).ok().filter(|&len| len < u32::MAX).ok_or(TooLarge::Snapshot)
+}
+
+/// A table that is two thirds full: a miss then looks at five slots, or one cache line, on average.
+fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)]) -> Result<(), TooLarge> {
+    let start = out.len();
+    out.resize(start + (keys.len() * 3 / 2 + 1) * SLOT_LEN, 0);
+    let slots = out[start..].as_chunks_mut::<SLOT_LEN>().0;
+    let is_empty = |slot: &[u8; SLOT_LEN]| *slot == [0; SLOT_LEN];
+    for &(hash, record) in keys {
+        let home = format::home_slot(hash, slots.len());
+        let mut probes = (home..slots.len()).chain(0..home).take(format::MAX_PROBES);
+        let free = probes.find(|&at| is_empty(&slots[at])).ok_or(TooLarge::Collisions)?;
+        slots[free] = (u64::from(record + 1) << 32 | u64::from(hash)).to_le_bytes();
+    }
+    // A miss must reach an empty slot too. The runs at the two ends of the table are one.
+    let mut runs = slots.split(is_empty).map(<[_]>::len);
+    let around = runs.next().unwrap_or(0) + runs.next_back().unwrap_or(0);
+    if runs.chain([around]).any(|run| run >= format::MAX_PROBES) {
+        return Err(TooLarge::Collisions);
+    }
+    Ok(())
+}
+
+fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a>) {
+    record.extend(user.gid.to_le_bytes());
+    for text in [&user.gecos, &user.home, &user.shell] {
+        put_field(record, text.as_bytes());
+    }
+    let (mut steps, mut last) = (Vec::with_capacity(2 * user.gids.len() + 4), 0);
+    for &gid in &user.gids {
+        put_varint(&mut steps, (gid - last) as usize);
+        last = gid;
+    }
+    put_field(record, &steps);
+    put_notes(record, &user.name, &user.aliases, &user.origin, patterns);
+    if user.disabled {
+        put_note(record, note::DISABLED, &[]);
+    }
+    if let Some(expires) = user.expires {
+        put_note(record, note::EXPIRES, &expires.to_le_bytes());
+    }
+}
+
+fn put_group<'a>(
+    record: &mut Vec<u8>,
+    group: &'a Group,
+    order: &MemberOrder<'_>,
+    patterns: &mut Patterns<'a>,
+) {
+    let mut ranks: Vec<_> = group.members.iter().map(|&name| order.ranks[name as usize]).collect();
+    make_set(&mut ranks);
+    let names = ranks.iter().map(|&rank| order.sorted[rank as usize]);
+    put_varint(record, ranks.len());
+    put_varint(record, names.clone().map(|name| 1 + name.len()).sum());
+    for name in names {
+        record.push(u8::try_from(name.len()).expect("every name was checked for its length"));
+        record.extend(name.as_bytes());
+    }
+    put_notes(record, &group.name, &group.aliases, &group.origin, patterns);
+}
+
+/// Sorts all member names once, so that each group sorts only numbers.
+struct MemberOrder<'a> {
+    sorted: Vec<&'a str>,
+    ranks: Vec<u32>,
+}
+
+impl<'a> MemberOrder<'a> {
+    fn new(names: &'a Names) -> Self {
+        let mut places: Vec<_> = (0..names.len() as u32).collect();
+        places.sort_by_key(|&place| &names[place]);
+        let mut ranks = vec![0; places.len()];
+        for (rank, &place) in (0..).zip(&places) {
+            ranks[place as usize] = rank;
+        }
+        Self { sorted: places.iter().map(|&place| &names[place]).collect(), ranks }
+    }
+}
+
+/// What stands around the first value of a DN. Nearly all entries share one of a few.
+#[derive(Default)]
+struct Patterns<'a> {
+    offsets: HashMap<[&'a str; 2], usize>,
+    bytes: Vec<u8>,
+}
+
+fn put_notes<'a>(
+    record: &mut Vec<u8>,
+    name: &str,
+    aliases: &[Alias],
+    origin: &'a Origin,
+    patterns: &mut Patterns<'a>,
+) {
+    for alias in aliases {
+        let tag = match alias {
+            Alias::Short(_) => note::SHORT_NAME,
+            Alias::Address(_) => note::ADDRESS,
+        };
+        put_note(record, tag, alias.text().as_bytes());
+    }
+    if !origin.id.is_empty() {
+        put_note(record, note::SOURCE_ID, &origin.id);
+    }
+    if origin.dn.is_empty() {
+        return;
+    }
+    // An empty value stands for the name, so a DN whose value really is empty is stored whole.
+    let [before, value, after] = match dn::around_first_value(&origin.dn) {
+        [_, "", _] => ["", &origin.dn, ""],
+        pieces => pieces,
+    };
+    let pattern = *patterns.offsets.entry([before, after]).or_insert_with(|| {
+        let at = patterns.bytes.len();
+        put_field(&mut patterns.bytes, before.as_bytes());
+        put_field(&mut patterns.bytes, after.as_bytes());
+        at
+    });
+    let mut dn = Vec::new();
+    put_varint(&mut dn, pattern);
+    if value != name {
+        dn.extend(value.as_bytes());
+    }
+    put_note(record, note::DN, &dn);
+}
+
+fn put_note(out: &mut Vec<u8>, tag: u8, value: &[u8]) {
+    out.push(tag);
+    put_field(out, value);
+}
+
+fn put_field(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_varint(out, bytes.len());
+    out.extend(bytes);
+}
+
+fn put_varint(out: &mut Vec<u8>, mut value: usize) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
