@@ -1,0 +1,39 @@
+//! TLS and credentials. Files are read each time they are needed, so a swapped Secret or a renewed
+//! certificate takes effect with the next connection.
+#![forbid(unsafe_code)]
+
+mod secret;
+mod tls;
+mod verifier;
+
+use std::path::PathBuf;
+
+pub use secret::{Password, Secret};
+pub use tls::{Tls, TlsClient, explain_tls_failure};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct FileError {
+    path: PathBuf,
+    problem: String,
+}
+
+impl FileError {
+    fn new(path: &std::path::Path, problem: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), problem: problem.into() }
+    }
+}
+
+/// Reads a file that is known to be small, and refuses one that is not.
+fn read_small(path: &std::path::Path, what: &str) -> Result<Vec<u8>, FileError> {
+    use std::io::Read;
+    const LIMIT: u64 = 4 << 20;
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes))
+        .map_err(|error| FileError::new(path, format!("cannot read the {what}: {error}")))?;
+    if bytes.len() as u64 > LIMIT {
+        return Err(FileError::new(path, format!("over 4 MiB is too large for a {what}")));
+    }
+    Ok(bytes)
+}

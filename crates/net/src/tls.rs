@@ -1,0 +1,166 @@
+//! A client's TLS settings, and their loading.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{CertificateError, ClientConfig};
+use serde::{Deserialize, Serialize};
+
+use crate::verifier::{Trust, Verifier};
+use crate::{FileError, read_small};
+
+/// The `[source.tls]` table of whosit.toml.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tls {
+    pub verify: bool,
+    /// With neither a file nor a folder, the system's CAs are trusted.
+    pub ca_file: Option<PathBuf>,
+    pub ca_dir: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    /// By default the key is looked for in `cert_file`.
+    pub key_file: Option<PathBuf>,
+}
+
+impl Default for Tls {
+    fn default() -> Self {
+        Self { verify: true, ca_file: None, ca_dir: None, cert_file: None, key_file: None }
+    }
+}
+
+/// [`Tls`] with its files read.
+pub struct TlsClient {
+    provider: Arc<CryptoProvider>,
+    trust: Option<Arc<Trust>>,
+    identity: Option<Arc<CertifiedKey>>,
+}
+
+impl Tls {
+    pub fn load(&self) -> Result<TlsClient, FileError> {
+        let provider = provider();
+        let trust = self.verify.then(|| self.authorities()).transpose()?;
+        let identity = self.cert_file.as_ref().map(|cert| self.identity(cert, &provider));
+        Ok(TlsClient {
+            trust: trust.map(|certificates| Arc::new(Trust::new(certificates))),
+            identity: identity.transpose()?.map(Arc::new),
+            provider,
+        })
+    }
+
+    fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, FileError> {
+        if self.ca_file.is_none() && self.ca_dir.is_none() {
+            return Ok(rustls_native_certs::load_native_certs().certs);
+        }
+        let mut found = Vec::new();
+        if let Some(file) = &self.ca_file {
+            found = certificates(file, "CA file")?;
+        }
+        if let Some(folder) = &self.ca_dir {
+            let files = std::fs::read_dir(folder).map_err(|error| {
+                FileError::new(folder, format!("cannot read the CA folder: {error}"))
+            })?;
+            // Such folders also hold keys, revocation lists and links that lead nowhere.
+            let files = files.flatten().map(|file| file.path()).filter(|path| path.is_file());
+            found.extend(files.flat_map(|path| certificates(&path, "CA file")).flatten());
+            if found.is_empty() {
+                return Err(FileError::new(folder, "the CA folder holds no certificate"));
+            }
+        }
+        Ok(found)
+    }
+
+    fn identity(&self, cert: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, FileError> {
+        let chain = certificates(cert, "client certificate")?;
+        let path = self.key_file.as_deref().unwrap_or(cert);
+        let bytes = zeroize::Zeroizing::new(read_small(path, "client key")?);
+        let key = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| {
+            FileError::new(path, "no private key found; it must be PEM, with no passphrase")
+        })?;
+        let key = provider.key_provider.load_private_key(key).map_err(|error| {
+            FileError::new(path, format!("the client key cannot be used: {error}"))
+        })?;
+        let identity = CertifiedKey::new(chain, key);
+        // Other errors only say that the certificate is of a kind that cannot be compared.
+        if let Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) =
+            identity.keys_match()
+        {
+            return Err(FileError::new(path, format!("not the key of {}", cert.display())));
+        }
+        Ok(identity)
+    }
+}
+
+impl TlsClient {
+    /// A client whose every handshake fails.
+    pub fn trusting_nobody() -> Self {
+        Self { provider: provider(), trust: Some(Arc::new(Trust::new(Vec::new()))), identity: None }
+    }
+
+    /// A configuration that accepts only a certificate for `host`, a DNS name or an address.
+    pub fn for_host(&self, host: &str) -> io::Result<Arc<ClientConfig>> {
+        let verifier = Verifier {
+            host: ServerName::try_from(host.to_owned()).map_err(io::Error::other)?,
+            trust: self.trust.clone(),
+            algorithms: self.provider.signature_verification_algorithms,
+        };
+        let builder = ClientConfig::builder_with_provider(self.provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        Ok(Arc::new(match &self.identity {
+            Some(identity) => builder
+                .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.clone()))),
+            None => builder.with_no_client_auth(),
+        }))
+    }
+}
+
+/// The cause and the cure, if `error` is a failure of TLS.
+pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
+    use rustls::AlertDescription as Alert;
+    use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
+
+    let error = error.get_ref()?.downcast_ref::<rustls::Error>()?;
+    let cure = match error {
+        InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            "no trusted CA signed the server's certificate; name the CA in `ca_file` \
+             (sssd.conf: ldap_tls_cacert)"
+        }
+        InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        ) => "call the server by a name that its certificate has",
+        InvalidCertificate(_) => "check this machine's clock, or reissue the server's certificate",
+        AlertReceived(Alert::CertificateRequired | Alert::BadCertificate | Alert::UnknownCA) => {
+            "the server wants a client certificate that it trusts; set `cert_file` and `key_file` \
+             (sssd.conf: ldap_tls_cert and ldap_tls_key)"
+        }
+        InvalidMessage(_) => "the port does not seem to speak TLS; check the scheme and the port",
+        _ => "whosit needs TLS 1.2 or later, with ECDHE and an AEAD cipher",
+    };
+    Some(format!("TLS failed ({error}): {cure}"))
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
+}
+
+/// Reads PEM, or one certificate in DER, which is how Windows exports them.
+fn certificates(path: &Path, what: &str) -> Result<Vec<CertificateDer<'static>>, FileError> {
+    use x509_cert::der::Decode;
+
+    let bytes = read_small(path, what)?;
+    if x509_cert::Certificate::from_der(&bytes).is_ok() {
+        return Ok(vec![bytes.into()]);
+    }
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    match CertificateDer::pem_slice_iter(text).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(found),
+        _ => Err(FileError::new(path, format!("the {what} is neither PEM nor DER certificates"))),
+    }
+}

@@ -1,0 +1,54 @@
+//! One LDAP entry, from a server or from LDIF.
+
+use compact_str::CompactString;
+
+#[derive(Debug, Default)]
+pub(crate) struct Entry {
+    pub(crate) dn: String,
+    /// The line in an LDIF file, or 0.
+    pub(crate) line: u32,
+    /// An attribute may come more than once.
+    pub(crate) attributes: Vec<(String, Vec<Vec<u8>>)>,
+}
+
+impl Entry {
+    pub(crate) fn values<'a>(&'a self, attribute: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        let matching =
+            self.attributes.iter().filter(|(name, _)| name.eq_ignore_ascii_case(attribute));
+        matching.flat_map(|(_, values)| values).map(Vec::as_slice)
+    }
+
+    /// The values that are UTF-8.
+    pub(crate) fn texts<'a>(&'a self, attribute: &'a str) -> impl Iterator<Item = &'a str> {
+        self.values(attribute).filter_map(|value| std::str::from_utf8(value).ok())
+    }
+
+    pub(crate) fn has(&self, attribute: &str, wanted: &str) -> bool {
+        self.values(attribute).any(|value| value.eq_ignore_ascii_case(wanted.as_bytes()))
+    }
+
+    /// The first value, or nothing.
+    pub(crate) fn text(&self, attribute: &str) -> Result<CompactString, String> {
+        utf8(attribute, self.values(attribute).next().unwrap_or_default()).map(Into::into)
+    }
+
+    pub(crate) fn id(&self, attribute: &str) -> Result<Option<u32>, String> {
+        let mut values = self.values(attribute);
+        let Some(value) = values.next() else { return Ok(None) };
+        if values.any(|other| other != value) {
+            return Err(format!("it has several values of {attribute}; keep one"));
+        }
+        id(attribute, value).map(Some)
+    }
+}
+
+pub(crate) fn utf8<'a>(what: &str, value: &'a [u8]) -> Result<&'a str, String> {
+    std::str::from_utf8(value).map_err(|_| format!("its {what} is not UTF-8; store it as UTF-8"))
+}
+
+pub(crate) fn id(what: &str, value: &[u8]) -> Result<u32, String> {
+    let text = String::from_utf8_lossy(value.trim_ascii());
+    text.parse().map_err(|_| {
+        format!("its {what} `{text:.40}` is not a number from 1 to 4294967294; correct it")
+    })
+}

@@ -1,0 +1,147 @@
+//! Where a directory keeps its users and groups, and under which attributes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Base;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    pub schema: Schema,
+    /// For users and groups that have no bases of their own. If empty, the server is asked.
+    pub bases: Vec<Base>,
+    pub users: UserLayout,
+    pub groups: GroupLayout,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schema {
+    /// Both of the others at once.
+    #[default]
+    Auto,
+    /// Members are names, in `memberUid`.
+    Rfc2307,
+    /// Members are DNs, in `member`, and may be groups.
+    Rfc2307bis,
+}
+
+/// The `[source.users]` table of whosit.toml. What is unset follows from the schema.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserLayout {
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub base: Vec<Base>,
+    pub class: Option<Attribute>,
+    pub name: Option<Attribute>,
+    pub uid: Option<Attribute>,
+    pub gid: Option<Attribute>,
+    pub gecos: Option<Attribute>,
+    pub full_name: Option<Attribute>,
+    pub home: Option<Attribute>,
+    pub shell: Option<Attribute>,
+    pub email: Option<Attribute>,
+    pub principal: Option<Attribute>,
+    pub unique_id: Option<Attribute>,
+    pub expires: Option<Attribute>,
+}
+
+/// The `[source.groups]` table of whosit.toml.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupLayout {
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub base: Vec<Base>,
+    pub class: Option<Attribute>,
+    pub other_class: Option<Attribute>,
+    pub name: Option<Attribute>,
+    pub gid: Option<Attribute>,
+    pub member: Option<Attribute>,
+    pub unique_id: Option<Attribute>,
+}
+
+impl Layout {
+    pub fn user_bases(&self) -> &[Base] {
+        if self.users.base.is_empty() { &self.bases } else { &self.users.base }
+    }
+
+    pub fn group_bases(&self) -> &[Base] {
+        if self.groups.base.is_empty() { &self.bases } else { &self.groups.base }
+    }
+}
+
+/// The name of an attribute or an object class. It is safe to put in a filter as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Attribute(String);
+
+impl Attribute {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Attribute {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._;".contains(&byte);
+        if name.is_empty() || !name.bytes().all(allowed) {
+            return Err(format!(
+                "`{name}` is not the name of an attribute or a class; use letters, digits and `-`"
+            ));
+        }
+        // Whatever is read ends up in a file that every user can read.
+        let lower = name.to_ascii_lowercase();
+        if ["userpassword", "unicodepwd", "sambantpassword", "authpassword"].contains(&&*lower) {
+            return Err(format!("`{name}` holds passwords, which never go into a snapshot"));
+        }
+        Ok(Self(name))
+    }
+}
+
+impl From<Attribute> for String {
+    fn from(attribute: Attribute) -> Self {
+        attribute.0
+    }
+}
+
+/// For a key of whosit.toml that takes a string or a list of them.
+pub mod one_or_many {
+    use std::marker::PhantomData;
+
+    use serde::de::value::SeqAccessDeserializer;
+    use serde::de::{self, IntoDeserializer};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<T: Serialize, S: Serializer>(items: &[T], to: S) -> Result<S::Ok, S::Error> {
+        match items {
+            [one] => one.serialize(to),
+            many => many.serialize(to),
+        }
+    }
+
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(Visitor(PhantomData))
+    }
+
+    /// An untagged enum would do, but it would lose the item's own error message.
+    struct Visitor<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a string or a list of strings")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+            T::deserialize(text.into_deserializer()).map(|one| vec![one])
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Puts what went wrong with a server into an administrator's words.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use ldap3::{LdapError, LdapResult};
+
+/// Result codes of RFC 4511.
+pub(super) mod code {
+    pub(crate) const SUCCESS: u32 = 0;
+    pub(crate) const OPERATIONS_ERROR: u32 = 1;
+    pub(crate) const PROTOCOL_ERROR: u32 = 2;
+    pub(crate) const TIME_LIMIT: u32 = 3;
+    pub(crate) const SIZE_LIMIT: u32 = 4;
+    pub(crate) const STRONGER_AUTH: u32 = 8;
+    pub(crate) const REFERRAL: u32 = 10;
+    pub(crate) const ADMIN_LIMIT: u32 = 11;
+    pub(crate) const CONFIDENTIALITY: u32 = 13;
+    pub(crate) const NO_SUCH_OBJECT: u32 = 32;
+    pub(crate) const INVALID_DN: u32 = 34;
+    pub(crate) const INAPPROPRIATE_AUTH: u32 = 48;
+    pub(crate) const INVALID_CREDENTIALS: u32 = 49;
+    pub(crate) const INSUFFICIENT_ACCESS: u32 = 50;
+    pub(crate) const UNAVAILABLE: u32 = 52;
+    pub(crate) const UNWILLING: u32 = 53;
+}
+
+#[derive(Debug)]
+pub(super) struct Failure {
+    pub(super) problem: String,
+    /// No other server is tried.
+    pub(super) is_final: bool,
+}
+
+impl Failure {
+    pub(super) fn new(problem: impl Display) -> Self {
+        Self { problem: problem.to_string(), is_final: false }
+    }
+
+    pub(super) fn for_all_servers(problem: impl Display) -> Self {
+        Self { is_final: true, ..Self::new(problem) }
+    }
+
+    pub(super) fn malformed() -> Self {
+        Self::new("the reply is not valid LDAP; check the scheme and the port")
+    }
+
+    /// `doing` completes "while ...".
+    pub(super) fn of(error: &LdapError, doing: &str, timeout: Duration) -> Self {
+        Self::new(match error {
+            LdapError::LdapResult { result } => return Self::refused(result, doing),
+            LdapError::Timeout { .. } => format!(
+                "timed out while {doing}: no answer in {} s; check the server and the network",
+                timeout.as_secs()
+            ),
+            LdapError::Io { source } => {
+                whosit_net::explain_tls_failure(source).unwrap_or_else(|| {
+                    format!("{source} while {doing}; check the server and the network")
+                })
+            }
+            LdapError::EndOfStream | LdapError::ResultRecv { .. } | LdapError::OpSend { .. } => {
+                format!("the connection was lost while {doing}; see the server's log")
+            }
+            other => format!("{other} while {doing}"),
+        })
+    }
+
+    pub(super) fn refused(result: &LdapResult, doing: &str) -> Self {
+        let cause = match result.rc {
+            code::SIZE_LIMIT | code::ADMIN_LIMIT => {
+                "the server's size limit cut the result short; lift it for the bind DN (OpenLDAP: \
+                 `limits dn.exact=... size.prtotal=unlimited`)"
+            }
+            code::TIME_LIMIT => {
+                "the server's time limit cut the result short; lift it for the bind DN, or lower \
+                 `page_size`"
+            }
+            code::NO_SUCH_OBJECT => {
+                "no such base; correct the search base, or let the bind DN see it"
+            }
+            code::INVALID_CREDENTIALS => "invalid credentials; check the bind DN and its password",
+            code::INVALID_DN => "the server does not take that for a DN; correct it",
+            code::STRONGER_AUTH | code::CONFIDENTIALITY => {
+                "the server demands encryption; use ldaps:// or StartTLS"
+            }
+            code::OPERATIONS_ERROR | code::INAPPROPRIATE_AUTH | code::INSUFFICIENT_ACCESS => {
+                "access was refused; bind as a DN that may read the directory"
+            }
+            code::REFERRAL => {
+                "the base is on another server; name that server, or correct the base"
+            }
+            _ => "the server refused; see its log",
+        };
+        let said =
+            if result.text.is_empty() { String::new() } else { format!(": {:.300}", result.text) };
+        Self {
+            problem: format!("while {doing}: {cause} (LDAP result {}{said})", result.rc),
+            // Trying a wrong password on every server would lock the account all the sooner.
+            is_final: result.rc == code::INVALID_CREDENTIALS,
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Reads a directory from the first LDAP server that gives all of it.
+
+mod connect;
+mod failure;
+mod search;
+mod server;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use whosit_directory::{Entries, Map};
+use whosit_net::{Password, Tls};
+
+use crate::layout::Layout;
+use crate::mapper::Mapper;
+use crate::{Error, Progress};
+use failure::Failure;
+pub use server::Server;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ldap {
+    pub servers: Vec<Server>,
+    pub bind: Bind,
+    /// Unset, StartTLS is used where it is offered, and from then on required.
+    pub start_tls: Option<bool>,
+    pub tls: Tls,
+    pub page_size: u16,
+    pub referrals: Referrals,
+    pub timeouts: Timeouts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bind {
+    Anonymous,
+    Simple {
+        dn: String,
+        password: Password,
+    },
+    /// SASL EXTERNAL: the client certificate says who we are.
+    External,
+}
+
+/// What to do when a server says that a part of the tree is elsewhere. whosit does not follow it,
+/// as that would hand the bind password to any host that an entry names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Referrals {
+    #[default]
+    Fail,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeouts {
+    /// For the name lookup, the connection and TLS.
+    pub connect: Duration,
+    /// For each reply.
+    pub reply: Duration,
+    /// For the whole read from one server.
+    pub total: Duration,
+}
+
+/// The servers that have offered TLS. It is kept between syncs, so that whoever can tamper with
+/// the network cannot talk whosit back into plain text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TlsHistory {
+    offered: BTreeSet<String>,
+}
+
+impl Ldap {
+    pub(crate) fn read(
+        &self,
+        layout: &Layout,
+        history: &mut TlsHistory,
+        progress: Progress<'_>,
+    ) -> Result<Entries, Error> {
+        let mut failures = Vec::new();
+        for server in &self.servers {
+            match self.read_in_time(server, layout, history, progress) {
+                Ok(mut entries) => {
+                    for failure in Error(failures).lines() {
+                        entries.warn(format!("read {server} instead of {failure}"));
+                    }
+                    return Ok(entries);
+                }
+                Err(failure) => {
+                    failures.push((server.to_string(), failure.problem));
+                    if failure.is_final {
+                        break;
+                    }
+                }
+            }
+        }
+        Err(Error(failures))
+    }
+
+    fn read_in_time(
+        &self,
+        server: &Server,
+        layout: &Layout,
+        history: &mut TlsHistory,
+        progress: Progress<'_>,
+    ) -> Result<Entries, Failure> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime =
+            runtime.map_err(|error| Failure::new(format!("cannot start I/O: {error}")))?;
+        let read = async {
+            let read = self.read_from(server, layout, history, progress);
+            tokio::time::timeout(self.timeouts.total, read).await
+        };
+        // The LDAP library panics on some malformed replies. That is this server's failure.
+        let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(read)));
+        // Dropping the runtime would wait for a name lookup that has timed out.
+        runtime.shutdown_background();
+        result.map_err(|_| Failure::malformed())?.map_err(|_| {
+            let seconds = self.timeouts.total.as_secs();
+            Failure::new(format!(
+                "the read timed out: not done in {seconds} s; raise `total_timeout`"
+            ))
+        })?
+    }
+
+    async fn read_from(
+        &self,
+        server: &Server,
+        layout: &Layout,
+        history: &mut TlsHistory,
+        progress: Progress<'_>,
+    ) -> Result<Entries, Failure> {
+        let mut entries = Entries::default();
+        let mut session = connect::open(self, server, history, &mut entries).await?;
+        let mapper = Mapper::new(layout);
+        for (map, bases) in [(Map::User, layout.user_bases()), (Map::Group, layout.group_bases())] {
+            let bases =
+                if bases.is_empty() { vec![session.default_base().await?] } else { bases.to_vec() };
+            for base in bases {
+                let take = |entry| {
+                    mapper.add(map, &entry, &mut entries).map_err(Failure::for_all_servers)?;
+                    progress(entries.seen());
+                    Ok(())
+                };
+                session.search(&base, &mapper.filter(map), &mapper.attributes(map), take).await?;
+            }
+        }
+        session.close().await;
+        Ok(entries)
+    }
+}

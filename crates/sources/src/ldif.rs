@@ -1,0 +1,251 @@
+//! Reads LDIF (RFC 2849), with the extras that ldapsearch writes between entries.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use whosit_directory::{Entries, Map};
+
+use crate::entry::Entry;
+use crate::layout::Layout;
+use crate::lines::{Lines, MAX_LINE_LEN, decode_text};
+use crate::mapper::Mapper;
+use crate::{Error, Progress};
+
+pub(crate) fn read(path: &Path, layout: &Layout, progress: Progress<'_>) -> Result<Entries, Error> {
+    read_lines(Lines::open(path)?, layout, progress)
+}
+
+fn read_lines(lines: Lines, layout: &Layout, progress: Progress<'_>) -> Result<Entries, Error> {
+    let mapper = Mapper::new(layout);
+    let mut entries = Entries::in_files(lines.name().into(), lines.name().into());
+    let wanted = [mapper.attributes(Map::User), mapper.attributes(Map::Group), vec!["objectClass"]];
+    let mut parser = Parser::new(lines, wanted.concat())?;
+    let mut any = false;
+    while let Some(Record { entry, fault }) = parser.record()? {
+        any = true;
+        let mut known = false;
+        for (map, bases) in [(Map::User, layout.user_bases()), (Map::Group, layout.group_bases())] {
+            if mapper.is(map, &entry)
+                && (bases.is_empty() || bases.iter().any(|it| it.covers(&entry.dn)))
+            {
+                known = true;
+                match &fault {
+                    None => mapper.add(map, &entry, &mut entries),
+                    Some(fault) => mapper.leave_out(map, &entry, fault.clone(), &mut entries),
+                }
+                .map_err(|limit| parser.lines.error(limit))?;
+            }
+        }
+        // The bad line may be the one that said what the entry is.
+        if let Some(fault) = fault.filter(|_| !known) {
+            entries.warn(format!("{}:{} ({}): {fault}", parser.lines.name(), entry.line, entry.dn));
+        }
+        progress(entries.seen());
+    }
+    if parser.awaits_result {
+        return Err(parser.lines.error(
+            "the file ends before ldapsearch's closing `result:` line, so it was cut short; \
+             export it again",
+        ));
+    }
+    if !any {
+        return Err(Error::at(parser.lines.name(), "the file holds no LDIF entry"));
+    }
+    Ok(entries)
+}
+
+struct Record {
+    entry: Entry,
+    /// What is wrong with one of its lines.
+    fault: Option<String>,
+}
+
+struct Parser<'a> {
+    lines: Lines,
+    wanted: Vec<&'a str>,
+    /// The next line, as it is in the file.
+    ahead: Vec<u8>,
+    has_ahead: bool,
+    /// The current line, unfolded, and its number.
+    line: Vec<u8>,
+    number: u32,
+    /// The current line is a `dn:` that ended the entry before it, and is still to be read.
+    put_back: bool,
+    /// ldapsearch has announced a search, or another page, and not yet its result.
+    awaits_result: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn new(mut lines: Lines, wanted: Vec<&'a str>) -> Result<Self, Error> {
+        let mut ahead = Vec::new();
+        let has_ahead = lines.read(&mut ahead)?;
+        let line = Vec::new();
+        Ok(Self {
+            lines,
+            wanted,
+            ahead,
+            has_ahead,
+            line,
+            number: 0,
+            put_back: false,
+            awaits_result: false,
+        })
+    }
+
+    /// An entry runs from its `dn:` to the next, or to ldapsearch's notes. Blank lines are passed
+    /// over, as hand-edited files have too many or too few.
+    fn record(&mut self) -> Result<Option<Record>, Error> {
+        let mut record: Option<Record> = None;
+        let mut after_blank = true;
+        while self.next_line()? {
+            let line = self.line.trim_ascii_end();
+            if line.is_empty() || line.starts_with(b"#") {
+                self.awaits_result |= line == b"# extended LDIF";
+                after_blank |= line.is_empty();
+                continue;
+            }
+            let (name, value) = split(line).unzip();
+            let is = |wanted: &str| name.is_some_and(|name| name.eq_ignore_ascii_case(wanted));
+            let is_note = after_blank && NOTES.iter().any(|note| is(note));
+            if record.is_some() && (is("dn") || is_note) {
+                self.put_back = true;
+                break;
+            }
+            if is("dn") {
+                let dn = decode(value.unwrap_or_default());
+                let fault = dn.as_ref().err().map(|fault| format!("its DN {fault}"));
+                let dn = decode_text(&dn.unwrap_or_default()).into_owned();
+                record = Some(Record {
+                    entry: Entry { dn, line: self.number, ..Entry::default() },
+                    fault,
+                });
+            } else if let Some(record) = &mut record {
+                self.add_line(record)?;
+            } else if is_note {
+                self.read_note()?;
+                continue;
+            } else {
+                return Err(self.lines.error_at(
+                    self.number,
+                    "expected `dn:`. This is not LDIF, or has other text mixed in; for passwd and \
+                     group files, name their folder",
+                ));
+            }
+            after_blank = false;
+        }
+        Ok(record)
+    }
+
+    fn add_line(&self, Record { entry, fault }: &mut Record) -> Result<(), Error> {
+        let number = self.number;
+        let Some((name, value)) = split(self.line.trim_ascii_end()) else {
+            if self.line.starts_with(b"Size limit exceeded")
+                || self.line.starts_with(b"Time limit exceeded")
+            {
+                return Err(self.cut_short(&self.line));
+            }
+            fault.get_or_insert(format!("line {number} is not `attribute: value`; correct it"));
+            return Ok(());
+        };
+        if name.eq_ignore_ascii_case("changetype")
+            && !value.trim_ascii().eq_ignore_ascii_case(b"add")
+        {
+            let problem = "this is a list of changes; give a dump of the whole directory";
+            return Err(self.lines.error_at(number, problem));
+        }
+        let is_wanted =
+            |name: &str| self.wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
+        if name.to_ascii_lowercase().split_once(";range=").is_some_and(|(name, _)| is_wanted(name))
+        {
+            let problem = format!("`{name}` is only a part of the values; read the server itself");
+            return Err(self.lines.error_at(number, problem));
+        }
+        if is_wanted(name) {
+            match (decode(value), entry.attributes.last_mut()) {
+                (Ok(value), Some((last, values))) if last == name => values.push(value),
+                (Ok(value), _) => entry.attributes.push((name.to_owned(), vec![value])),
+                (Err(problem), _) => {
+                    _ = fault.get_or_insert(format!("its {name} on line {number} {problem}"))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_note(&mut self) -> Result<(), Error> {
+        match split(self.line.trim_ascii_end()) {
+            Some(("result", value))
+                if value.trim_ascii().split(|&b| b == b' ').next() != Some(b"0") =>
+            {
+                return Err(self.cut_short(value));
+            }
+            Some(("result", _)) => self.awaits_result = false,
+            Some(("pagedresults", value)) => self.awaits_result = !value.ends_with(b"cookie="),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn cut_short(&self, result: &[u8]) -> Error {
+        let result = decode_text(result.trim_ascii());
+        let problem = format!(
+            "the search that wrote this file failed ({result:.80}), so entries are missing; export \
+             it again, with `-E pr=1000/noprompt` or as a DN that has no limit"
+        );
+        self.lines.error_at(self.number, problem)
+    }
+
+    /// Moves on to the next line, with the lines that continue it.
+    fn next_line(&mut self) -> Result<bool, Error> {
+        if std::mem::take(&mut self.put_back) {
+            return Ok(true);
+        }
+        if !self.has_ahead {
+            return Ok(false);
+        }
+        std::mem::swap(&mut self.line, &mut self.ahead);
+        self.number = self.lines.number;
+        loop {
+            self.has_ahead = self.lines.read(&mut self.ahead)?;
+            match self.ahead.split_first() {
+                Some((b' ' | b'\t', rest)) if !rest.trim_ascii().is_empty() => {
+                    self.line.extend(rest)
+                }
+                _ => return Ok(true),
+            }
+            if self.line.len() > MAX_LINE_LEN {
+                return Err(self.lines.too_long());
+            }
+        }
+    }
+}
+
+/// What ldapsearch writes outside entries.
+const NOTES: [&str; 8] =
+    ["version", "search", "result", "matchedDN", "text", "control", "pagedresults", "ref"];
+
+/// The attribute's name, and what follows its colon.
+fn split(line: &[u8]) -> Option<(&str, &[u8])> {
+    let colon = line.iter().position(|&byte| byte == b':')?;
+    let name = std::str::from_utf8(line[..colon].trim_ascii()).ok()?;
+    let is_name = !name.is_empty()
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._;=*".contains(&b));
+    is_name.then(|| (name, &line[colon + 1..]))
+}
+
+fn decode(value: &[u8]) -> Result<Vec<u8>, &'static str> {
+    match value {
+        [b':', encoded @ ..] => {
+            let encoded = encoded.trim_ascii();
+            let unpadded =
+                encoded.strip_suffix(b"==").or(encoded.strip_suffix(b"=")).unwrap_or(encoded);
+            STANDARD_NO_PAD.decode(unpadded).map_err(|_| "is not base64; after `::` it must be")
+        }
+        // Following it would let a directory's dump publish any file of this machine.
+        [b'<', ..] => {
+            Err("refers to a URL, which whosit does not follow; put the value itself there")
+        }
+        plain => Ok(plain.trim_ascii_start().to_vec()),
+    }
+}

@@ -1,0 +1,69 @@
+//! Reads a directory, whole or not at all.
+#![forbid(unsafe_code)]
+
+mod base;
+mod entry;
+mod files;
+mod layout;
+mod ldap;
+mod ldif;
+mod lines;
+mod mapper;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use whosit_directory::Entries;
+
+pub use base::Base;
+pub use layout::{Attribute, GroupLayout, Layout, Schema, UserLayout, one_or_many};
+pub use ldap::{Bind, Ldap, Referrals, Server, Timeouts, TlsHistory};
+pub use lines::decode_text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Ldap(Box<Ldap>, Layout),
+    Ldif(PathBuf, Layout),
+    /// A folder that holds `passwd` and `group`.
+    Files(PathBuf),
+}
+
+/// Is told how many users and groups have been read so far.
+pub type Progress<'a> = &'a dyn Fn((usize, usize));
+
+impl Source {
+    pub fn read(&self, tls: &mut TlsHistory, progress: Progress<'_>) -> Result<Entries, Error> {
+        match self {
+            Self::Ldap(ldap, layout) => ldap.read(layout, tls, progress),
+            Self::Ldif(path, layout) => ldif::read(path, layout, progress),
+            Self::Files(folder) => files::read(folder, progress),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ldap(ldap, _) => {
+                let servers: Vec<_> = ldap.servers.iter().map(Server::to_string).collect();
+                f.write_str(&servers.join(", "))
+            }
+            Self::Ldif(path, _) | Self::Files(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// Why a source could not be read whole: each place that was tried, with the cause and the cure.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.lines().collect::<Vec<_>>().join("; "))]
+pub struct Error(Vec<(String, String)>);
+
+impl Error {
+    fn at(place: impl fmt::Display, problem: impl fmt::Display) -> Self {
+        Self(vec![(place.to_string(), problem.to_string())])
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(place, problem)| format!("{place}: {problem}"))
+    }
+}
