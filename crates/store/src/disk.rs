@@ -1,0 +1,88 @@
+//! Files that survive a crash whole, and that every user can read whatever the umask is.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use memmap2::Mmap;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+/// Nothing but the counter is ever written in place, and the mode says so.
+pub(crate) const READ_ONLY: u32 = 0o444;
+
+pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
+        make_dir(parent)?;
+    }
+    match fs::create_dir(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+        made => made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755))),
+    }
+    .map_err(|error| Error::io("create", path, error))
+}
+
+/// Write, fsync, rename. The caller holds the lock, so one temporary name is enough, and what a
+/// killed writer left under it is simply replaced.
+pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
+    let temporary = path.with_extension("new");
+    _ = fs::remove_file(&temporary);
+    let write = || {
+        let mut file = File::create_new(&temporary)?;
+        file.set_permissions(Permissions::from_mode(mode))?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        fs::rename(&temporary, path)
+    };
+    write().map_err(|error| {
+        _ = fs::remove_file(&temporary);
+        Error::io("write", path, error)
+    })
+}
+
+pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {
+    File::open(path).and_then(|dir| dir.sync_all()).map_err(|error| Error::io("sync", path, error))
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_string_pretty(value)
+        .map_err(|error| Error::io("write", path, error.into()))?;
+    replace(path, (json + "\n").as_bytes(), READ_ONLY)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
+    serde_json::from_slice(&bytes)
+        .map_err(|error| Error::damaged(path, format!("damaged ({error})")))
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn map(path: &Path) -> Result<Mmap, Error> {
+    // Opening a FIFO would wait for a writer.
+    if !fs::metadata(path).map_err(|error| unreadable(path, error))?.is_file() {
+        return Err(Error::damaged(path, "not a regular file"));
+    }
+    // SAFETY: whosit never writes to a snapshot once it has its name, and the file is read-only.
+    File::open(path)
+        .and_then(|file| unsafe { Mmap::map(&file) })
+        .map_err(|error| unreadable(path, error))
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn release(file: &Mmap) {
+    // SAFETY: the mapping is shared and read-only, so its pages come back with the same bytes.
+    _ = unsafe { file.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => Error::damaged(path, "the file is missing"),
+        _ => Error::io("read", path, error),
+    }
+}

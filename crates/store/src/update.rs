@@ -1,0 +1,179 @@
+//! From a proposed directory, or an approval, through the guard to the next generation.
+
+use jiff::Timestamp;
+use whosit_directory::guard::{Hold, Review, Settings, Terms, id_of_all};
+use whosit_directory::{Directory, Finding};
+use whosit_snapshot::Snapshot;
+
+use crate::Error;
+use crate::generation::{Approval, FORMAT, Generation, Manifest, Record, Report};
+use crate::writer::{Files, Writer};
+
+/// One whole read of the sources.
+pub struct Proposal {
+    pub directory: Directory,
+    pub sources: Vec<String>,
+    pub findings: Vec<Finding>,
+    pub guard: Settings,
+    pub read_at: Timestamp,
+}
+
+pub struct Outcome {
+    pub manifest: Manifest,
+    pub report: Report,
+    pub is_new: bool,
+}
+
+/// The generation that a proposal is compared with.
+pub struct Baseline {
+    generation: Generation,
+    report: Report,
+    record: Record,
+}
+
+impl Baseline {
+    fn open(generation: Generation) -> Result<Self, Error> {
+        generation.verify()?;
+        generation.release_memory();
+        Ok(Self { report: generation.report()?, record: generation.record()?, generation })
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
+        self.generation.snapshot()
+    }
+}
+
+impl Writer {
+    /// The newest generation that is whole. Each damaged one adds a warning to `findings`.
+    pub fn baseline(&self, findings: &mut Vec<Finding>) -> Result<Option<Baseline>, Error> {
+        for number in self.numbers()? {
+            match Generation::open(self.state.generation_dir(number)).and_then(Baseline::open) {
+                Ok(baseline) => return Ok(Some(baseline)),
+                Err(Error::Damaged { path, problem }) => findings.push(Finding::warning(format!(
+                    "{}: {problem}; changes are not checked against that generation",
+                    path.display()
+                ))),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Installs what the guard lets through.
+    pub fn propose(
+        &self,
+        baseline: Option<Baseline>,
+        proposal: Proposal,
+        now: Timestamp,
+    ) -> Result<Outcome, Error> {
+        if baseline.is_none() && proposal.directory.counts().users == 0 {
+            return Err(Error::Empty);
+        }
+        self.advance(baseline, proposal, &[], now)
+    }
+
+    /// Lets held changes through, exactly as they were when `status` showed them under these ids.
+    pub fn approve(&self, ids: &[String], by: &str, now: Timestamp) -> Result<Outcome, Error> {
+        let mut baseline = Baseline::open(self.state.current()?)?;
+        let Report { sources, findings, holds, guard } = baseline.report.clone();
+        let all = id_of_all(&holds);
+        let is_known = |id: &&String| holds.iter().any(|hold| **id == hold.id || **id == all);
+        if let Some(unknown) = ids.iter().find(|id| !is_known(id)) {
+            return Err(Error::NoSuchHold(unknown.clone()));
+        }
+        let mut approved = Vec::new();
+        for Hold { id, summary, .. } in holds {
+            if ids.contains(&id) || ids.contains(&all) {
+                approved.push(id.clone());
+                baseline.record.approvals.push(Approval {
+                    hold: id,
+                    summary,
+                    by: by.into(),
+                    at: now,
+                });
+            }
+        }
+        let directory = baseline.generation.proposed()?;
+        let read_at = baseline.generation.manifest.source_read;
+        let proposal = Proposal { directory, sources, findings, guard, read_at };
+        self.advance(Some(baseline), proposal, &approved, now)
+    }
+
+    fn advance(
+        &self,
+        baseline: Option<Baseline>,
+        proposal: Proposal,
+        approved: &[String],
+        now: Timestamp,
+    ) -> Result<Outcome, Error> {
+        let Proposal { mut directory, sources, findings, guard, read_at } = proposal;
+        let mut record = baseline.as_ref().map(|it| it.record.clone()).unwrap_or_default();
+        let (mut holds, mut proposed) = (Vec::new(), None);
+        if let Some(Baseline { generation, report, .. }) = &baseline {
+            let damaged = |error| generation.damaged(error);
+            let terms = Terms {
+                settings: guard,
+                retired: &record.retired,
+                outstanding: &report.holds,
+                approved,
+            };
+            let review =
+                Review::new(&generation.snapshot()?, &directory, terms).map_err(damaged)?;
+            if let Some(hold) = review.holds().iter().find(|hold| approved.contains(&hold.id)) {
+                return Err(Error::Entangled(hold.id.clone()));
+            }
+            proposed = (!review.holds().is_empty()).then(|| directory.clone());
+            holds = review.apply(&mut directory, &mut record.retired).map_err(damaged)?;
+            generation.release_memory();
+        }
+        let (counts, bytes) = (directory.counts(), directory.to_snapshot()?);
+        let written = |error| Error::damaged(&self.state.dir, error);
+        let snapshot = Snapshot::new(&bytes).map_err(written)?;
+        if let Some(proposed) = &proposed {
+            // `approve` will compare with this generation, not the last, and must find these ids.
+            let terms = Terms {
+                settings: guard,
+                retired: &record.retired,
+                outstanding: &holds,
+                approved: &[],
+            };
+            holds = Review::new(&snapshot, proposed, terms).map_err(written)?.holds().to_vec();
+        }
+        let proposed = proposed.map(|proposed| proposed.to_snapshot()).transpose()?;
+
+        let report = Report { sources, findings, holds, guard };
+        let digest = hex::encode(snapshot.digest());
+        let current = self.state.current_number()?;
+        let unchanged = baseline.filter(|Baseline { generation, report: last, .. }| {
+            let manifest = &generation.manifest;
+            Some(manifest.generation) == current
+                && manifest.digest == digest
+                && last.holds == report.holds
+        });
+        let manifest = match &unchanged {
+            Some(same) => Manifest { source_read: read_at, ..same.generation.manifest.clone() },
+            None => Manifest {
+                format: FORMAT,
+                generation: self.numbers()?.first().copied().max(current).unwrap_or(0) + 1,
+                digest,
+                bytes: bytes.len() as u64,
+                counts,
+                created: now,
+                source_read: read_at,
+            },
+        };
+        let proposed = proposed.as_deref();
+        let files = Files {
+            manifest: &manifest,
+            snapshot: &bytes,
+            proposed,
+            report: &report,
+            record: &record,
+        };
+        match &unchanged {
+            Some(same) => self.refresh(&same.generation, &files)?,
+            None => self.install(&files)?,
+        }
+        Ok(Outcome { manifest, report, is_new: unchanged.is_none() })
+    }
+}
