@@ -1,0 +1,46 @@
+//! Brings the snapshot to programs: for good on a host or in an image, or for one command.
+
+mod install;
+mod namespace;
+mod nsswitch;
+mod root;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use install::{Change, install, uninstall};
+pub use namespace::Namespace;
+
+const MODULE_NAME: &str = "libnss_whosit.so.2";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}{}", path.display(), cure(cause))]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(
+        "{} has no glibc for this machine's architecture (libc.so.6 is in none of the usual \
+         folders), and only glibc loads NSS modules",
+        .0.display()
+    )]
+    NoGlibc(PathBuf),
+    #[error(
+        "cannot make a mount namespace: {0}. Without root that takes a user namespace, which this \
+         system does not allow (Ubuntu restricts them from 24.04 on, and so do most containers). \
+         Run the command as root with CAP_SYS_ADMIN, for instance through sudo"
+    )]
+    NoNamespace(io::Error),
+}
+
+/// For `map_err`.
+fn failed<E: Into<io::Error>>(action: &'static str, path: &Path) -> impl FnOnce(E) -> Error {
+    move |cause| Error::Io { action, path: path.to_owned(), cause: cause.into() }
+}
+
+fn cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => "; run this as root",
+        io::ErrorKind::ReadOnlyFilesystem => "; remount it for writing, or use `whosit exec`",
+        io::ErrorKind::StorageFull => "; free some space there",
+        _ => "",
+    }
+}

@@ -1,0 +1,143 @@
+//! A private view of the file system in which whosit is installed.
+//!
+//! It uses only bind mounts and tmpfs, which every kernel allows in a user namespace. No variable
+//! is set, so it holds through `env -i` and for setuid programs.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change,
+    mount_remount,
+};
+use rustix::process::{getegid, geteuid};
+use rustix::thread::UnshareFlags;
+
+use crate::root::Root;
+use crate::{Error, MODULE_NAME, failed, nsswitch};
+
+/// Proof that this process has mounts of its own.
+pub struct Namespace(());
+
+impl Namespace {
+    /// Must be called while the process has one thread.
+    pub fn enter() -> Result<Self, Error> {
+        let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+        let enter = || {
+            if unshare(UnshareFlags::NEWNS).is_err() {
+                unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS)?;
+                fs::write("/proc/self/setgroups", "deny")?;
+                fs::write("/proc/self/uid_map", format!("{uid} {uid} 1"))?;
+                fs::write("/proc/self/gid_map", format!("{gid} {gid} 1"))?;
+            }
+            // Mounts still come in from outside, as an automounted home must, and none go out.
+            Ok(mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?)
+        };
+        enter().map(Self).map_err(Error::NoNamespace)
+    }
+
+    /// Installs `module`, and shows `state` at `target`, where the module looks. With no `state`,
+    /// `target` is an empty folder in memory.
+    pub fn prepare(&self, module: &[u8], state: Option<&Path>, target: &Path) -> Result<(), Error> {
+        let root = Root(Path::new("/"));
+        // Opened before any mount can hide it.
+        let state = state.map(|dir| File::open(dir).map_err(failed("open", dir))).transpose()?;
+        let (conf_path, conf) = root.nsswitch()?;
+        let files =
+            [(module_path(&root, module)?, module.to_vec()), (conf_path, nsswitch::add(&conf))];
+
+        let target = root.resolve(target)?;
+        make_mount_point(&target, true)?;
+        mount_tmpfs(&target)?;
+        for (number, (path, bytes)) in files.iter().enumerate() {
+            if fs::read(path).is_ok_and(|present| present == *bytes) {
+                continue;
+            }
+            // The bind mount keeps the file alive once `target` is covered again.
+            let source = target.join(number.to_string());
+            let written = fs::write(&source, bytes);
+            written.and_then(|()| set_mode(&source, 0o644)).map_err(failed("write", &source))?;
+            make_mount_point(path, false)?;
+            mount_bind(&source, path).map_err(failed("mount", path))?;
+        }
+        match state {
+            Some(state) => {
+                mount_bind_recursive(path_of(&state), &target).map_err(failed("mount", &target))?
+            }
+            None => mount_tmpfs(&target)?,
+        }
+
+        // glibc asks nscd first and takes its "not found" as final, and nscd has other mounts.
+        let nscd = Path::new("/var/run/nscd");
+        if nscd.join("socket").exists() { mount_tmpfs(nscd) } else { Ok(()) }
+    }
+}
+
+#[allow(unsafe_code)]
+fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: only `FILES`, which no caller passes, can leave another thread with bad descriptors.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
+}
+
+/// An installed module is found first, so it has to be covered. Otherwise any folder that the
+/// loader searches will do, and Debian's /usr/lib is far smaller than the one with libc in it.
+fn module_path(root: &Root<'_>, module: &[u8]) -> Result<PathBuf, Error> {
+    let dir = root.library_dir(module)?;
+    let is_multiarch = dir.to_string_lossy().ends_with("-linux-gnu");
+    let installed = dir.join(MODULE_NAME);
+    Ok(match dir.parent() {
+        Some(parent) if is_multiarch && !installed.exists() => parent.join(MODULE_NAME),
+        _ => installed,
+    })
+}
+
+/// Makes `path` exist without touching the disk. The nearest folder above it is covered with a
+/// tmpfs that holds the same entries and the new one. That tmpfs is then made read-only, so that a
+/// new file there is refused instead of lost.
+fn make_mount_point(path: &Path, is_dir: bool) -> Result<(), Error> {
+    let Some(dir) = path.ancestors().find(|above| above.exists()).filter(|&dir| dir != path) else {
+        return Ok(());
+    };
+    let list = || -> io::Result<Vec<(OsString, fs::FileType)>> {
+        fs::read_dir(dir)?
+            .map(|entry| entry.and_then(|it| Ok((it.file_name(), it.file_type()?))))
+            .collect()
+    };
+    let entries = list().map_err(failed("read", dir))?;
+    let covered = File::open(dir).map_err(failed("open", dir))?;
+    mount_tmpfs(dir)?;
+    for (name, kind) in entries {
+        let (from, to) = (path_of(&covered).join(&name), dir.join(&name));
+        let copy = || {
+            if kind.is_symlink() {
+                return symlink(fs::read_link(&from)?, &to);
+            }
+            create(&to, kind.is_dir())?;
+            Ok(mount_bind_recursive(&from, &to)?)
+        };
+        copy().map_err(failed("mount", &to))?;
+    }
+    create(path, is_dir).map_err(failed("create", path))?;
+    mount_remount(dir, MountFlags::BIND | MountFlags::RDONLY, "").map_err(failed("mount", dir))
+}
+
+fn create(path: &Path, is_dir: bool) -> io::Result<()> {
+    if is_dir { fs::create_dir_all(path) } else { File::create(path).map(drop) }
+}
+
+fn mount_tmpfs(dir: &Path) -> Result<(), Error> {
+    mount("whosit", dir, "tmpfs", MountFlags::empty(), c"mode=755").map_err(failed("mount", dir))
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// A path to an open folder that works after the folder is covered.
+fn path_of(dir: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", dir.as_raw_fd()).into()
+}

@@ -1,0 +1,138 @@
+//! Adds `whosit` to nsswitch.conf and takes it out again, leaving every other byte as it is.
+
+use std::ops::Range;
+
+const SERVICE: &[u8] = b"whosit";
+
+/// Sources of the machine's own accounts, which must be asked first.
+const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
+
+pub(crate) fn add(conf: &[u8]) -> Vec<u8> {
+    let mut missing = vec![&b"passwd"[..], b"group"];
+    let mut edited = Vec::new();
+    for line in conf.split_inclusive(|&byte| byte == b'\n') {
+        let mut line = line.to_vec();
+        if let Some(Line { database, colon, words }) = parse(&line) {
+            missing.retain(|wanted| *wanted != &line[database.clone()]);
+            if !words.iter().any(|word| &line[word.clone()] == SERVICE) {
+                let at = place(&line, &words).unwrap_or(colon + 1);
+                // With no service at all glibc uses its default, which must not be lost.
+                let added: &[u8] = if words.is_empty() { b" files whosit" } else { b" whosit" };
+                line.splice(at..at, added.iter().copied());
+            }
+        }
+        edited.extend(line);
+    }
+    for database in missing {
+        if !edited.is_empty() && !edited.ends_with(b"\n") {
+            edited.push(b'\n');
+        }
+        edited.extend([database, b": files whosit\n"].concat());
+    }
+    edited
+}
+
+pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
+    let edit = |line: &[u8]| {
+        let mut line = line.to_vec();
+        while let Some(Line { colon, words, .. }) = parse(&line)
+            && let Some(at) = words.iter().position(|word| &line[word.clone()] == SERVICE)
+        {
+            let start = at.checked_sub(1).map_or(colon + 1, |before| words[before].end);
+            let instead: &[u8] = if words.len() == 1 { b" files" } else { b"" };
+            line.splice(start..words[at].end, instead.iter().copied());
+        }
+        line
+    };
+    conf.split_inclusive(|&byte| byte == b'\n').flat_map(edit).collect()
+}
+
+/// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both. A
+/// `[SUCCESS=merge]` binds its two neighbours, so it is passed over.
+fn place(line: &[u8], words: &[Range<usize>]) -> Option<usize> {
+    let word = |at: usize| words.get(at).map_or(&[][..], |word| &line[word.clone()]);
+    let is_service = |&at: &usize| !word(at).starts_with(b"[");
+    let local = (0..words.len()).rfind(|&at| LOCAL.contains(&word(at)));
+    let mut at = local.or((0..words.len()).rfind(is_service))?;
+    while word(at + 1).to_ascii_lowercase().windows(5).any(|text| text == b"merge")
+        && at + 2 < words.len()
+    {
+        at += 2;
+    }
+    Some(words[at].end)
+}
+
+struct Line {
+    database: Range<usize>,
+    colon: usize,
+    /// Services, and actions with their brackets.
+    words: Vec<Range<usize>>,
+}
+
+/// `None` for a line about anything that whosit does not serve.
+fn parse(line: &[u8]) -> Option<Line> {
+    let end = line.iter().position(|&byte| byte == b'#').unwrap_or(line.len());
+    let colon = line[..end].iter().position(|&byte| byte == b':')?;
+    let name = line[..colon].trim_ascii();
+    if !matches!(name, b"passwd" | b"group" | b"initgroups") {
+        return None;
+    }
+    let start = colon - line[..colon].trim_ascii_start().len();
+    let (mut words, mut at) = (Vec::new(), colon + 1);
+    while let Some(start) = (at..end).find(|&at| !line[at].is_ascii_whitespace()) {
+        at = match line[start] {
+            b'[' => (start..end).find(|&at| line[at] == b']').map(|close| close + 1),
+            _ => (start..end).find(|&at| line[at].is_ascii_whitespace() || line[at] == b'['),
+        }
+        .unwrap_or(end);
+        words.push(start..at);
+    }
+    Some(Line { database: start..start + name.len(), colon, words })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(bytes: Vec<u8>) -> String {
+        String::from_utf8(bytes).unwrap()
+    }
+
+    #[test]
+    fn it_goes_after_the_local_accounts_and_comes_out_without_a_trace() {
+        for (before, after) in [
+            ("files systemd sss", "files whosit systemd sss"),
+            ("  compat\r", "  compat whosit\r"),
+            ("sss files systemd", "sss files whosit systemd"),
+            ("files altfiles sss # files", "files altfiles whosit sss # files"),
+            ("files [SUCCESS=merge] systemd sss", "files [SUCCESS=merge] systemd whosit sss"),
+            ("files[ NOTFOUND=return ] ldap", "files whosit[ NOTFOUND=return ] ldap"),
+            ("sss", "sss whosit"),
+        ] {
+            let conf = |services| {
+                format!("#passwd: x\npasswd:{services}\nhosts: files\ngroup: {services}")
+            };
+            let added = text(add(conf(before).as_bytes()));
+            assert_eq!(added, conf(after));
+            assert_eq!(text(add(added.as_bytes())), added);
+            assert_eq!(text(remove(added.as_bytes())), conf(before));
+        }
+    }
+
+    #[test]
+    fn missing_lines_are_added_and_initgroups_is_not() {
+        assert_eq!(
+            text(add(b"hosts: dns")),
+            "hosts: dns\npasswd: files whosit\ngroup: files whosit\n"
+        );
+        assert!(text(add(b"initgroups: files\n")).starts_with("initgroups: files whosit\n"));
+    }
+
+    #[test]
+    fn no_line_is_left_without_a_service() {
+        assert_eq!(
+            text(remove(b"passwd: whosit\ngroup: whosit files\n")),
+            "passwd: files\ngroup: files\n"
+        );
+    }
+}
