@@ -1,0 +1,75 @@
+//! Reads whosit.toml and sssd.conf into one typed configuration.
+//!
+//! An sssd.conf is first put into whosit.toml's own terms, so both go through the same checks.
+#![forbid(unsafe_code)]
+
+mod file;
+mod native;
+mod note;
+mod sssd;
+mod table;
+
+use std::path::Path;
+
+use whosit_directory::{Rules, guard};
+use whosit_sources::Source;
+
+use file::{File, Format};
+pub use note::{Note, Place, Verdict};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub domains: Vec<Domain>,
+    pub guard: guard::Settings,
+}
+
+/// One source, with the rules for what it holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Domain {
+    /// What follows the `@` in a qualified name. It may be empty.
+    pub name: String,
+    pub source: Source,
+    pub rules: Rules,
+}
+
+/// What became of each setting and, unless one was refused, the configuration.
+#[derive(Debug)]
+pub struct Checked {
+    pub notes: Vec<Note>,
+    pub config: Option<Config>,
+}
+
+impl Checked {
+    fn new(config: Config, notes: Vec<Note>) -> Self {
+        let is_refused = notes.iter().any(|note| note.verdict == Verdict::Refused);
+        Self { notes, config: (!is_refused).then_some(config) }
+    }
+}
+
+/// Reads a whosit.toml or an sssd.conf, told apart by content.
+pub fn load(path: &Path) -> Checked {
+    let mut notes = Vec::new();
+    let mut config = Config { domains: Vec::new(), guard: guard::Settings::default() };
+    match File::read(path) {
+        Ok(file) => match file.format() {
+            Format::Whosit => config = native::read(&file, &mut notes).unwrap_or(config),
+            Format::Sssd => config.domains = sssd::read(&file, &mut notes),
+        },
+        Err(note) => notes.push(note),
+    }
+    Checked::new(config, notes)
+}
+
+/// The configuration that `--from` stands for: one source, and every default.
+pub fn from_argument(from: &str) -> Checked {
+    if !from.contains("://") && file::is_config(Path::new(from)) {
+        return load(Path::new(from));
+    }
+    let table = table::SourceTable { from: vec![from.to_owned()], ..Default::default() };
+    let place = Place { file: "--from".into(), line: None };
+    let (domains, notes) = match table.into_domain(Path::new("")) {
+        Ok(domain) => (vec![domain], Vec::new()),
+        Err(fault) => (Vec::new(), vec![Note::refused(place, "", fault.problem)]),
+    };
+    Checked::new(Config { domains, guard: guard::Settings::default() }, notes)
+}

@@ -1,0 +1,131 @@
+//! Reads whosit.toml. Every key is either honoured or refused.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use whosit_directory::guard;
+
+use crate::file::{self, File, Format};
+use crate::note::{Note, Place, Verdict};
+use crate::table::SourceTable;
+use crate::{Config, Domain, sssd};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    #[serde(default)]
+    source: Vec<Spanned<SourceTable>>,
+    #[serde(default)]
+    guard: guard::Settings,
+}
+
+pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Option<Config> {
+    // The parser's own rendering would quote the line, and the line may hold a password.
+    let parsed =
+        DeTable::parse(&file.text).and_then(|table| Ok((table, toml::from_str(&file.text)?)));
+    let (table, document): (_, Document) =
+        parsed.map_err(|error| notes.push(explain(file, &error))).ok()?;
+    let mut keys = Vec::new();
+    list_keys(table.get_ref(), &mut keys);
+    keys.sort();
+    let mut own: Vec<_> = keys.iter().map(|(at, key)| honoured(file.place_at(*at), key)).collect();
+    // Refuses the first key of that name from `start` on, or else the table that starts there.
+    let mut refuse = |start: usize, end: usize, key: &str, reason: String| match keys
+        .iter()
+        .position(|(at, name)| (start..end).contains(at) && name == key)
+    {
+        Some(at) => own[at] = Note::refused(own[at].place.clone(), key, reason),
+        None => own.push(Note::refused(file.place_at(start), "", reason)),
+    };
+
+    if document.source.is_empty() {
+        let reason = "there is no source; add `[[source]]`, with `from = \"ldaps://...\"`";
+        refuse(0, 0, "", reason.into());
+    }
+    if !(0.0..=100.0).contains(&document.guard.mass_percent) {
+        refuse(0, usize::MAX, "mass_percent", "it must be from 0 to 100".into());
+    }
+    let starts: Vec<_> = document.source.iter().map(|source| source.span().start).collect();
+    let (mut domains, mut included, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    for (place, source) in document.source.into_iter().enumerate() {
+        let (start, end) = (starts[place], starts.get(place + 1).copied().unwrap_or(usize::MAX));
+        match expand(source.into_inner(), file, &mut included) {
+            Ok(found) => {
+                for Domain { name, .. } in &found {
+                    if !name.is_empty() && !names.insert(name.to_lowercase()) {
+                        refuse(start, end, "name", format!("another source is called `{name}`"));
+                    }
+                }
+                domains.extend(found);
+            }
+            Err((key, problem)) => refuse(start, end, key, problem),
+        }
+    }
+    notes.extend(own.into_iter().chain(included));
+    Some(Config { domains, guard: document.guard })
+}
+
+/// A source that names an sssd.conf stands for all of that file's domains.
+fn expand(
+    source: SourceTable,
+    file: &File,
+    notes: &mut Vec<Note>,
+) -> Result<Vec<Domain>, (&'static str, String)> {
+    let path = file.dir().join(source.from.first().map_or("", String::as_str));
+    // Its content cannot be seen if it is missing or closed, and the error should say that.
+    let is_named_conf = path.extension().is_some_and(|extension| extension == "conf");
+    if source.from.len() != 1 || !(is_named_conf || file::is_config(&path)) {
+        return source
+            .into_domain(file.dir())
+            .map(|it| vec![it])
+            .map_err(|it| (it.key, it.problem));
+    }
+    if source != (SourceTable { from: source.from.clone(), ..SourceTable::default() }) {
+        return Err((
+            "from",
+            "an sssd.conf brings its own settings; remove this source's others".into(),
+        ));
+    }
+    match File::read(&path) {
+        Ok(other) if other.format() == Format::Sssd => Ok(sssd::read(&other, notes)),
+        Ok(_) => Err(("from", format!("{} has neither [sssd] nor a domain", path.display()))),
+        Err(note) => Err(("from", note.to_string())),
+    }
+}
+
+fn explain(file: &File, error: &toml::de::Error) -> Note {
+    let place = error.span().map_or(file.place(None), |span| file.place_at(span.start));
+    let message = error.message();
+    let reason = if message.starts_with("unknown field `password`") {
+        "a password is not kept in this file; put it in one of its own, and name that in `password_file`"
+    } else if message.contains("invalid type: map, expected a sequence") {
+        "there may be several sources, so write `[[source]]`"
+    } else if file.text.lines().any(|line| line.starts_with("dn:")) {
+        "this is LDIF, not a config; give it to --from"
+    } else {
+        message
+    };
+    Note::refused(place, "", reason)
+}
+
+fn honoured(place: Place, key: &str) -> Note {
+    Note { place, key: key.to_owned(), verdict: Verdict::Honoured, reason: String::new() }
+}
+
+/// The offset and the name of each key that has a value of its own.
+fn list_keys(table: &DeTable<'_>, keys: &mut Vec<(usize, String)>) {
+    for (key, value) in table {
+        let inner: Vec<_> = match value.get_ref() {
+            DeValue::Array(items) => {
+                items.iter().filter_map(|it| it.get_ref().as_table()).collect()
+            }
+            other => other.as_table().into_iter().collect(),
+        };
+        if inner.is_empty() {
+            keys.push((key.span().start, key.get_ref().to_string()));
+        }
+        inner.into_iter().for_each(|table| list_keys(table, keys));
+    }
+}

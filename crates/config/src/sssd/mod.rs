@@ -1,0 +1,122 @@
+//! Reads an sssd.conf, and its conf.d, as they are.
+
+mod ini;
+mod ldap;
+mod obfuscated;
+mod others;
+mod rules;
+
+use std::path::Path;
+
+use crate::Domain;
+use crate::file::File;
+use crate::note::{Note, Place};
+use crate::table::SourceTable;
+use ini::{Ini, Section};
+
+pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
+    let mut own = Vec::new();
+    let mut ini = Ini::default();
+    ini.add(file, &mut own);
+    match snippets(&file.dir().join("conf.d")) {
+        Ok(files) => files.iter().for_each(|file| ini.add(file, &mut own)),
+        Err(note) => own.push(note),
+    }
+
+    let enabled = enabled_domains(&ini);
+    if enabled.is_empty() {
+        let reason = "no domain is enabled; name one in `domains =` under [sssd]";
+        own.push(Note::refused(file.place(None), "", reason));
+    }
+    let mut domains = Vec::new();
+    for (name, place) in &enabled {
+        match domain(&ini, name) {
+            Ok(domain) => domains.extend(domain),
+            Err(reason) => own.push(Note::refused(place.clone(), "", reason)),
+        }
+    }
+
+    let in_use: Vec<_> =
+        enabled.iter().map(|(name, _)| format!("domain/{}", name.to_lowercase())).collect();
+    for line in &ini.lines {
+        let (verdict, reason) = line.verdict.take().unwrap_or_else(|| others::judge(line, &in_use));
+        own.push(Note { place: line.place.clone(), key: line.key.clone(), verdict, reason });
+    }
+    own.sort_by_key(|note| (note.place.file != file.place(None).file, note.place.clone()));
+    notes.append(&mut own);
+    domains
+}
+
+/// The files of conf.d, in the order in which they override each other.
+fn snippets(dir: &Path) -> Result<Vec<File>, Note> {
+    let entries = match std::fs::read_dir(dir) {
+        Ok(entries) => entries,
+        Err(_) if !dir.is_dir() => return Ok(Vec::new()),
+        Err(error) => {
+            let place = Place { file: dir.display().to_string(), line: None };
+            return Err(Note::refused(place, "", format!("cannot read the folder: {error}")));
+        }
+    };
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+    names.retain(|name| name.ends_with(".conf") && !name.starts_with('.'));
+    names.sort();
+    names.iter().map(|name| File::read(&dir.join(name))).collect()
+}
+
+/// The domains to read, in order, each with the place of its section.
+fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
+    let defined: Vec<_> = (ini.sections.iter())
+        .filter_map(|(section, place)| {
+            let (kind, name) = section.split_once('/')?;
+            (kind.eq_ignore_ascii_case("domain") && !name.contains('/')).then_some((name, place))
+        })
+        .collect();
+    let listed = ini.section("sssd").line("domains");
+    let listed_names = listed.map(ini::Line::list).unwrap_or_default();
+    let wanted = listed_names.iter().map(|name| (name.as_str(), true));
+    let mut enabled: Vec<(String, Place)> = Vec::new();
+    for (name, by_default) in wanted.chain(defined.iter().map(|&(name, _)| (name, false))) {
+        let Some(&(name, place)) = defined.iter().find(|(it, _)| it.eq_ignore_ascii_case(name))
+        else {
+            listed.inspect(|line| line.refuse(format!("there is no section [domain/{name}]")));
+            continue;
+        };
+        if ini.section(&format!("domain/{name}")).flag("enabled").unwrap_or(by_default)
+            && !enabled.iter().any(|(known, _)| known == name)
+        {
+            enabled.push((name.to_owned(), place.clone()));
+        }
+    }
+    enabled
+}
+
+/// `None` if the domain adds nobody, or one of its lines has been refused.
+fn domain(ini: &Ini, name: &str) -> Result<Option<Domain>, String> {
+    let section = ini.section(&format!("domain/{name}"));
+    let Some(provider) = section.line("id_provider") else {
+        return Err(format!("[domain/{name}] has no id_provider"));
+    };
+    if !provider.value.eq_ignore_ascii_case("ldap") {
+        provider.refuse(format!("whosit reads id_provider = ldap, and not `{}`", provider.value));
+        return Ok(None);
+    }
+    let mut table = SourceTable { name: name.to_owned(), ..SourceTable::default() };
+    ldap::translate(&section, &mut table)?;
+    table.rules = rules::translate(&section, &ini.section("nss"), &ini.section("sssd"));
+    table.into_domain(Path::new("")).map(Some).or_else(|fault| {
+        blamed(&section, fault.key).map(|line| line.refuse(&fault.problem)).ok_or(fault.problem)?;
+        Ok(None)
+    })
+}
+
+/// The line behind a key of whosit.toml.
+fn blamed<'a>(section: &Section<'a>, key: &str) -> Option<&'a ini::Line> {
+    section.line(match key {
+        "from" => "ldap_uri",
+        "bind" => "ldap_sasl_mech",
+        "bind_dn" => "ldap_default_bind_dn",
+        "key_file" => "ldap_tls_key",
+        same => same,
+    })
+}

@@ -1,0 +1,124 @@
+//! The verdict on each option of sssd.conf that whosit has no setting for.
+
+use super::ini::Line;
+use crate::note::Verdict;
+
+enum Rule {
+    Ignored(&'static str),
+    /// Refused unless it has one of these values, with which SSSD does what whosit does.
+    Only(&'static [&'static str], &'static str),
+    /// A limit on who may log in, unless it has one of these values.
+    Access(&'static [&'static str]),
+}
+use Rule::{Access, Ignored, Only};
+
+/// The first match counts. A `*` at either end matches any text.
+const RULES: &[(&str, Rule)] = &[
+    ("access_provider", Access(&["permit"])),
+    (
+        "simple_allow_* simple_deny_* ldap_access_* ldap_account_expire_policy ad_access_filter \
+         ad_gpo_* ldap_pwdlockout_dn ldap_pwd_policy pam_trusted_users pam_public_domains \
+         ldap_user_authorized_* ldap_ns_account_lock ldap_user_nds_*",
+        Access(&["none", "disabled", "permissive"]),
+    ),
+    ("ldap_id_mapping", Only(&["false"], "whosit takes ids from attributes, not from SIDs")),
+    (
+        "ldap_deref",
+        Only(&["never"], "whosit follows no alias entries; add their targets to the search base"),
+    ),
+    (
+        "ldap_rfc2307_fallback_to_local_users",
+        Only(
+            &["false"],
+            "whosit gives no directory group to a local user; list them in /etc/group",
+        ),
+    ),
+    (
+        "default_domain_suffix domain_resolution_order",
+        Only(&[""], "whosit searches domains in the order of `domains`; put the default one first"),
+    ),
+    ("re_expression", Only(&[""], "whosit understands name@domain, and no pattern of your own")),
+    (
+        "ldap_tls_cipher_suite",
+        Ignored("whosit uses TLS 1.2 and 1.3, with ECDHE and AEAD ciphers only"),
+    ),
+    (
+        "ldap_idmap_* ldap_min_id ldap_max_id ldap_use_tokengroups ldap_disable_range_retrieval \
+         ldap_user_objectsid ldap_group_objectsid ldap_user_primary_group ldap_group_type \
+         ldap_user_ad_* ad_* ipa_* idmap_* idp_* proxy_* subdomain* ldap_group_external_member",
+        Ignored("it has no effect with this provider and schema"),
+    ),
+    (
+        "auth_provider chpass_provider cache_credentials* cached_auth_timeout krb5_* ldap_krb5_* \
+         ldap_chpass_* ldap_pwmodify_mode ldap_use_ppolicy ldap_ppolicy_* ldap_user_shadow_* \
+         ldap_user_krb_* ldap_auth_* ldap_user_auth_type ldap_user_certificate ldap_user_passkey \
+         ldap_force_upper_case_realm offline_* pam_* pwd_expiration_warning certificate_* \
+         local_auth_policy passkey_* account_cache_expiration ldap_pwd_attribute ldap_user_pwd",
+        Ignored("whosit checks and changes no passwords"),
+    ),
+    (
+        "ldap_user_ssh_public_key ssh_* ldap_host_* hostid_provider",
+        Ignored("whosit serves no SSH keys"),
+    ),
+    ("sudo_* ldap_sudo*", Ignored("whosit serves no sudo rules")),
+    (
+        "autofs_* ldap_autofs_* ldap_netgroup_* ldap_service_* ldap_iphost_* ldap_ipnetwork_* \
+         ldap_subid_* resolver_provider selinux_provider session_provider",
+        Ignored("whosit serves users and groups, and no other map"),
+    ),
+    ("dyndns_*", Ignored("whosit updates no DNS records")),
+    (
+        "*cache* *_timeout* timeout *_interval* *refresh* ldap_connection_* ldap_deref_threshold \
+         ldap_disable_paging ldap_ignore_unreadable_references ldap_user_member_of *_entry_usn \
+         ldap_rootdse_last_usn ldap_read_rootdse *_modify_timestamp wildcard_limit",
+        Ignored("whosit reads the whole directory at each sync, and has no cache to tune"),
+    ),
+    (
+        "config_file_version services description realmd_tags debug* ldap_library_debug_level \
+         reconnection_retries fd_limit user command sbus_* *inotify monitor_resolv_conf \
+         disable_netlink enable_files_domain implicit_pac_responder core_dumpable dns_* \
+         lookup_family_order ldap_dns_* ldap_sasl_* ldap_user_extra_attrs user_attributes",
+        Ignored("it concerns SSSD's own processes"),
+    ),
+];
+
+/// `domains` has the sections of the domains in use.
+pub(super) fn judge(line: &Line, domains: &[String]) -> (Verdict, String) {
+    let section = line.section.as_str();
+    let ignored = |reason: &str| (Verdict::Ignored, reason.to_owned());
+    if section.starts_with("domain/") && !domains.iter().any(|name| name == section) {
+        return ignored("its domain is not in use");
+    }
+    let is_one_of =
+        |values: &[&str]| values.iter().any(|value| value.eq_ignore_ascii_case(&line.value));
+    let rule = RULES
+        .iter()
+        .find(|(patterns, _)| patterns.split_whitespace().any(|it| matches(it, &line.key)));
+    match rule.map(|(_, rule)| rule) {
+        Some(Access(values) | Only(values, _)) if is_one_of(values) => {
+            (Verdict::Honoured, String::new())
+        }
+        Some(Access(_)) => (
+            Verdict::NotEnforced,
+            "whosit resolves names and does not decide who may log in; keep pam_sss wherever \
+             people log in"
+                .into(),
+        ),
+        Some(Only(_, reason)) => (Verdict::Refused, (*reason).to_owned()),
+        Some(Ignored(reason)) => ignored(reason),
+        None if !matches!(section, "sssd" | "nss") && !section.starts_with("domain/") => {
+            ignored("whosit does not offer this service")
+        }
+        None => ignored("whosit knows no such option in this section; SSSD passes over those too"),
+    }
+}
+
+fn matches(pattern: &str, key: &str) -> bool {
+    let text = pattern.trim_matches('*');
+    match (pattern.starts_with('*'), pattern.ends_with('*')) {
+        (true, true) => key.contains(text),
+        (true, false) => key.ends_with(text),
+        (false, true) => key.starts_with(text),
+        (false, false) => key == text,
+    }
+}

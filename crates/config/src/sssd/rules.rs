@@ -1,0 +1,69 @@
+//! The options of sssd.conf that change what is answered for an entry.
+
+use whosit_directory::{Case, HomeTemplate, PrivateGroups, Rules, SystemIds};
+
+use super::ini::Section;
+
+pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<'_>) -> Rules {
+    let defaults = Rules::default();
+    let either = domain.or(nss);
+    let both = |key| [nss.list(key), domain.list(key)].into_iter().flatten().flatten();
+    // SSSD hides root unless told otherwise, and says nothing of it.
+    let hidden =
+        |key| both(key).chain(["root".to_owned()]).collect::<std::collections::BTreeSet<_>>();
+    let cases = [("true", Case::Exact), ("false", Case::Lower), ("preserving", Case::Preserve)];
+    let private = [
+        ("false", PrivateGroups::Off),
+        ("true", PrivateGroups::All),
+        ("hybrid", PrivateGroups::Hybrid),
+    ];
+    let unless_zero = |key| domain.number::<u32>(key).filter(|&id| id != 0);
+    let home_root = either.text("homedir_substring").unwrap_or_else(|| "/home".into());
+    let home = |key| either.parse(key, |template| home_template(template, &home_root));
+    let allowed_shells = nss.list("allowed_shells");
+    either.choice("pwfield", &[("*", ())]);
+
+    Rules {
+        case: domain.choice("case_sensitive", &cases).unwrap_or(Case::Exact),
+        qualified_names: domain.flag("use_fully_qualified_names").unwrap_or(false),
+        name_format: domain.or(sssd).typed("full_name_format").unwrap_or_default(),
+        flat_name: None,
+        replace_space: sssd.parse("override_space", |text| {
+            text.parse().map_err(|_| "it must be one character".to_owned())
+        }),
+        hide_users: hidden("filter_users").into_iter().collect(),
+        hide_groups: hidden("filter_groups").into_iter().collect(),
+        list_hidden_members: nss.flag("filter_users_in_groups") == Some(false),
+        min_id: unless_zero("min_id").unwrap_or(defaults.min_id),
+        max_id: unless_zero("max_id").unwrap_or(defaults.max_id),
+        allow_system_ids: SystemIds::All(true),
+        override_gid: unless_zero("override_gid"),
+        private_groups: domain
+            .choice("auto_private_groups", &private)
+            .unwrap_or(PrivateGroups::Off),
+        nesting: domain.number("ldap_group_nesting_level").unwrap_or(2),
+        list_members: domain.flag("ignore_group_members") != Some(true),
+        // SSSD lists nothing by default because listing is slow there. Slurm's AllowGroups needs it.
+        enumerate: domain.flag("enumerate").unwrap_or(true),
+        default_home: home("fallback_homedir"),
+        override_home: home("override_homedir"),
+        default_shell: either.text("default_shell"),
+        override_shell: either.text("override_shell"),
+        vetoed_shells: nss.list("vetoed_shells").unwrap_or_default(),
+        valid_shells: allowed_shells.is_some().then(installed_shells),
+        fallback_for: allowed_shells.unwrap_or_default(),
+        fallback_shell: nss.text("shell_fallback").unwrap_or(defaults.fallback_shell),
+    }
+}
+
+/// Writes out `%H`, which whosit.toml has no need of.
+fn home_template(template: &str, root: &str) -> Result<HomeTemplate, String> {
+    let pieces: Vec<_> =
+        template.split("%%").map(|it| it.replace("%H", &root.replace('%', "%%"))).collect();
+    pieces.join("%%").try_into()
+}
+
+fn installed_shells() -> Vec<String> {
+    let text = std::fs::read_to_string("/etc/shells").unwrap_or_default();
+    text.lines().map(str::trim).filter(|line| line.starts_with('/')).map(Into::into).collect()
+}

@@ -1,0 +1,176 @@
+//! One `[[source]]` of whosit.toml, and the checks that make a source of it.
+
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use whosit_directory::Rules;
+use whosit_net::{Password, Secret, Tls};
+use whosit_sources::{
+    Base, Bind, GroupLayout, Layout, Ldap, Referrals, Schema, Server, Source, Timeouts, UserLayout,
+    one_or_many,
+};
+
+use crate::Domain;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SourceTable {
+    #[serde(with = "one_or_many")]
+    pub(crate) from: Vec<String>,
+    pub(crate) name: String,
+    #[serde(with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) base: Vec<Base>,
+    pub(crate) schema: Schema,
+    pub(crate) bind: Option<BindMethod>,
+    pub(crate) bind_dn: Option<String>,
+    pub(crate) password_file: Option<PathBuf>,
+    /// Only an sssd.conf can set this.
+    #[serde(skip)]
+    pub(crate) password: Option<Secret>,
+    pub(crate) start_tls: Option<bool>,
+    pub(crate) referrals: Referrals,
+    pub(crate) page_size: Option<NonZeroU16>,
+    pub(crate) connect_timeout: Option<NonZeroU32>,
+    pub(crate) reply_timeout: Option<NonZeroU32>,
+    pub(crate) total_timeout: Option<NonZeroU32>,
+    pub(crate) tls: Tls,
+    pub(crate) users: UserLayout,
+    pub(crate) groups: GroupLayout,
+    pub(crate) rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BindMethod {
+    Simple,
+    Certificate,
+}
+
+/// A problem, and the key of whosit.toml that it is best reported at.
+pub(crate) struct Fault {
+    pub(crate) key: &'static str,
+    pub(crate) problem: String,
+}
+
+fn fault<T>(key: &'static str, problem: impl Into<String>) -> Result<T, Fault> {
+    Err(Fault { key, problem: problem.into() })
+}
+
+impl SourceTable {
+    /// Relative paths start from `dir`.
+    pub(crate) fn into_domain(mut self, dir: &Path) -> Result<Domain, Fault> {
+        self.check_rules()?;
+        let tls = &mut self.tls;
+        let paths = [&mut tls.ca_file, &mut tls.ca_dir, &mut tls.cert_file, &mut tls.key_file];
+        for path in paths.into_iter().chain([&mut self.password_file]).flatten() {
+            *path = dir.join(&*path);
+        }
+        let source = match &self.from[..] {
+            [] => {
+                return fault(
+                    "from",
+                    "a source needs `from`: an LDAP URL, an LDIF file or a folder",
+                );
+            }
+            [path] if !path.contains("://") => self.local(dir.join(path))?,
+            _ => self.ldap()?,
+        };
+        Ok(Domain { name: self.name, source, rules: self.rules })
+    }
+
+    fn check_rules(&self) -> Result<(), Fault> {
+        let rules = &self.rules;
+        if rules.min_id > rules.max_id {
+            return fault("min_id", "`min_id` is above `max_id`, which would hide everybody");
+        }
+        if self.name.contains(|c: char| c.is_control() || ":,/@\\".contains(c)) {
+            return fault("name", "a source's name becomes part of user names; use a DNS name");
+        }
+        if rules.qualified_names && self.name.is_empty() {
+            return fault("qualified_names", "qualified names need the source to have a `name`");
+        }
+        Ok(())
+    }
+
+    fn layout(&self, from_url: Vec<Base>) -> Layout {
+        Layout {
+            schema: self.schema,
+            bases: if self.base.is_empty() { from_url } else { self.base.clone() },
+            users: self.users.clone(),
+            groups: self.groups.clone(),
+        }
+    }
+
+    fn local(&self, path: PathBuf) -> Result<Source, Fault> {
+        let layout = self.layout(Vec::new());
+        if path.is_dir() {
+            if layout != Layout::default() {
+                return fault("from", "passwd and group files have no base, schema or attributes");
+            }
+            return Ok(Source::Files(path));
+        }
+        if layout.user_bases().iter().chain(layout.group_bases()).any(Base::has_filter) {
+            return fault(
+                "base",
+                "only a server can apply a filter; filter when you export the LDIF",
+            );
+        }
+        Ok(Source::Ldif(path, layout))
+    }
+
+    fn ldap(&self) -> Result<Source, Fault> {
+        let (mut servers, mut bases) = (Vec::new(), Vec::new());
+        for url in &self.from {
+            let (server, base) = Server::parse(url).or_else(|problem| fault("from", problem))?;
+            servers.push(server);
+            bases.extend(base);
+        }
+        bases.dedup();
+        if bases.len() > 1 {
+            return fault(
+                "from",
+                "the servers of one source must hold the same tree; give one base",
+            );
+        }
+        if self.tls.key_file.is_some() && self.tls.cert_file.is_none() {
+            return fault("key_file", "a client key needs its certificate");
+        }
+        let seconds = |set: Option<NonZeroU32>, default| {
+            Duration::from_secs(set.map_or(default, NonZeroU32::get).into())
+        };
+        let ldap = Ldap {
+            servers,
+            bind: self.bind()?,
+            start_tls: self.start_tls,
+            tls: self.tls.clone(),
+            page_size: self.page_size.map_or(1000, NonZeroU16::get),
+            referrals: self.referrals,
+            timeouts: Timeouts {
+                connect: seconds(self.connect_timeout, 10),
+                reply: seconds(self.reply_timeout, 60),
+                total: seconds(self.total_timeout, 3600),
+            },
+        };
+        Ok(Source::Ldap(Box::new(ldap), self.layout(bases)))
+    }
+
+    fn bind(&self) -> Result<Bind, Fault> {
+        let file = self.password_file.clone().map(Password::File);
+        let password = file.or(self.password.clone().map(Password::Inline));
+        match (self.bind, self.bind_dn.clone(), password) {
+            (Some(BindMethod::Certificate), ..) if self.tls.cert_file.is_none() => {
+                fault("bind", "a bind by certificate needs a client certificate")
+            }
+            (Some(BindMethod::Certificate), ..) => Ok(Bind::External),
+            (_, Some(dn), Some(password)) => Ok(Bind::Simple { dn, password }),
+            (_, Some(_), None) => fault(
+                "bind_dn",
+                "a bind DN needs a password, in `password_file` (sssd.conf: ldap_default_authtok)",
+            ),
+            (None, None, None) => Ok(Bind::Anonymous),
+            (_, None, _) => fault("password_file", "a simple bind needs a bind DN"),
+        }
+    }
+}
