@@ -1,0 +1,132 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use whosit_store::{DEFAULT_STATE, State};
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 failed, 2 no such entry, 3 changes wait for approval, 64 wrong usage.";
+
+/// Gives every part of a cluster the same users and groups, from one snapshot of a directory.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUS, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub(crate) paths: Paths,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Paths {
+    /// A whosit.toml or an sssd.conf
+    #[arg(long, global = true, value_name = "FILE", env = "WHOSIT_CONFIG")]
+    #[arg(default_value = "/etc/whosit/whosit.toml")]
+    pub(crate) config: PathBuf,
+    /// Where snapshots are kept. The NSS module reads only the default
+    #[arg(long, global = true, value_name = "DIR", env = "WHOSIT_STATE")]
+    #[arg(default_value = DEFAULT_STATE)]
+    state: PathBuf,
+}
+
+impl Paths {
+    pub(crate) fn state(&self) -> State {
+        State::new(&self.state)
+    }
+}
+
+#[derive(Subcommand)]
+#[command(next_help_heading = None)]
+pub(crate) enum Command {
+    /// Read the source once, and install a new generation if it has changed
+    Sync {
+        /// Read this instead of the config's sources: an LDIF file, a folder with passwd and
+        /// group, or an LDAP URL
+        #[arg(long, value_name = "PATH_OR_URL")]
+        from: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print entries of the snapshot, as getent does
+    Get {
+        map: Map,
+        /// Names or ids. With none, every entry is printed
+        #[arg(value_name = "KEY")]
+        keys: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a user's ids and groups from the snapshot, as id does
+    Id {
+        /// A name or a uid
+        user: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Run a command in a private mount namespace in which the directory's users exist
+    Exec {
+        /// Read this source for the one command, and leave the state alone
+        #[arg(long, value_name = "PATH_OR_URL")]
+        from: Option<String>,
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Install the NSS module, and add it to nsswitch.conf
+    Install {
+        /// The tree of an image to install into
+        #[arg(long, value_name = "DIR", default_value = "/")]
+        root: PathBuf,
+    },
+    /// Take the NSS module out of nsswitch.conf, and remove it. The state stays
+    Uninstall {
+        /// The tree of an image to remove it from
+        #[arg(long, value_name = "DIR", default_value = "/")]
+        root: PathBuf,
+    },
+    /// Show the current generation, what was left out, and the changes that are held
+    Status {
+        /// Cut no list short
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Let held changes through
+    Approve {
+        /// The ids that `whosit status` shows
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Work with the config file
+    #[command(subcommand)]
+    Config(ConfigCommand),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ConfigCommand {
+    /// Say of each setting whether it is honoured, ignored or refused. No server is contacted
+    Check {
+        /// The file to check, instead of the one that --config names
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+pub(crate) enum Map {
+    Passwd,
+    Group,
+}

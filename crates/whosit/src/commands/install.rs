@@ -1,0 +1,39 @@
+//! `install` and `uninstall`.
+
+use std::path::Path;
+
+use whosit_deliver::Change;
+use whosit_store::{DEFAULT_STATE, State};
+
+use crate::{Exit, MODULE, output};
+
+pub(crate) fn install(root: &Path) -> anyhow::Result<Exit> {
+    print(whosit_deliver::install(root, MODULE)?)?;
+    if root == Path::new("/") {
+        if let Err(error) = State::new(DEFAULT_STATE).current() {
+            output::say("note", error);
+        }
+        if Path::new("/var/run/nscd/socket").exists() {
+            output::say(
+                "note",
+                "nscd answers before any module, from its cache; restart or remove it",
+            );
+        }
+    }
+    Ok(Exit::Done)
+}
+
+pub(crate) fn uninstall(root: &Path) -> anyhow::Result<Exit> {
+    print(whosit_deliver::uninstall(root, MODULE)?)?;
+    Ok(Exit::Done)
+}
+
+fn print(changes: [Change; 2]) -> std::io::Result<()> {
+    changes.iter().try_for_each(|change| match change {
+        Change::Wrote(path) => output::line(format_args!("wrote {}", path.display())),
+        Change::Removed(path) => output::line(format_args!("removed {}", path.display())),
+        Change::Unchanged(path) => {
+            output::line(format_args!("nothing to do for {}", path.display()))
+        }
+    })
+}

@@ -1,0 +1,210 @@
+//! `get` and `id`: answers from the snapshot alone, with no NSS and no local accounts.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use whosit_snapshot::{self as stored, Error, Snapshot};
+
+use crate::cli::{Format, Map, Paths};
+use crate::{Exit, output};
+
+pub(crate) fn get(
+    paths: &Paths,
+    map: Map,
+    keys: &[String],
+    format: Format,
+) -> anyhow::Result<Exit> {
+    let generation = paths.state().current()?;
+    let snapshot = generation.snapshot()?;
+    let damaged = |error| generation.damaged(error);
+    let found = match map {
+        Map::Passwd => {
+            let users = select(keys, snapshot.users(), |key| find_user(&snapshot, key));
+            let users = users
+                .and_then(|users| users.iter().map(|user| User::new(&snapshot, user)).collect());
+            print::<User>(users.map_err(damaged)?, format)?
+        }
+        Map::Group => {
+            let groups = select(keys, snapshot.groups(), |key| find_group(&snapshot, key));
+            let groups = groups
+                .and_then(|all| all.iter().map(|group| Group::new(&snapshot, group)).collect());
+            print::<Group>(groups.map_err(damaged)?, format)?
+        }
+    };
+    Ok(if found < keys.len() { Exit::NoSuchEntry } else { Exit::Done })
+}
+
+pub(crate) fn id(paths: &Paths, key: &str, format: Format) -> anyhow::Result<Exit> {
+    let generation = paths.state().current()?;
+    let snapshot = generation.snapshot()?;
+    let ids = find_user(&snapshot, key)
+        .and_then(|user| user.map(|it| Ids::new(&snapshot, &it)).transpose());
+    match ids.map_err(|error| generation.damaged(error))? {
+        Some(ids) if format.json => output::json(&ids)?,
+        Some(ids) => output::line(ids)?,
+        None => {
+            output::say("error", format_args!("`{key}`: no such user in the snapshot"));
+            return Ok(Exit::NoSuchEntry);
+        }
+    }
+    Ok(Exit::Done)
+}
+
+/// A number is an id first, as in getent, and then a name: directories do have such names.
+pub(crate) fn find_user<'a>(
+    snapshot: &Snapshot<'a>,
+    key: &str,
+) -> Result<Option<stored::User<'a>>, Error> {
+    let by_id = key.parse().map_or(Ok(None), |uid| snapshot.user_by_uid(uid))?;
+    by_id.map_or_else(|| snapshot.user_by_name(key.as_bytes()), |user| Ok(Some(user)))
+}
+
+pub(crate) fn find_group<'a>(
+    snapshot: &Snapshot<'a>,
+    key: &str,
+) -> Result<Option<stored::Group<'a>>, Error> {
+    let by_id = key.parse().map_or(Ok(None), |gid| snapshot.group_by_gid(gid))?;
+    by_id.map_or_else(|| snapshot.group_by_name(key.as_bytes()), |group| Ok(Some(group)))
+}
+
+fn select<R>(
+    keys: &[String],
+    all: impl Iterator<Item = Result<R, Error>>,
+    find: impl Fn(&str) -> Result<Option<R>, Error>,
+) -> Result<Vec<R>, Error> {
+    if keys.is_empty() {
+        all.collect()
+    } else {
+        keys.iter().filter_map(|key| find(key).transpose()).collect()
+    }
+}
+
+/// Returns how many there were.
+fn print<T: Serialize + fmt::Display>(entries: Vec<T>, format: Format) -> io::Result<usize> {
+    if format.json {
+        output::json(&entries)?;
+    } else {
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        entries.iter().try_for_each(|entry| writeln!(out, "{entry}"))?;
+        out.flush()?;
+    }
+    Ok(entries.len())
+}
+
+fn text(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+fn dn(snapshot: &Snapshot<'_>, name: &[u8], notes: stored::Notes<'_>) -> Option<String> {
+    snapshot.dn(name, notes).map(|pieces| text(&pieces.concat()).into_owned())
+}
+
+#[derive(Serialize)]
+struct User<'a> {
+    name: Cow<'a, str>,
+    uid: u32,
+    gid: u32,
+    gecos: Cow<'a, str>,
+    home: Cow<'a, str>,
+    shell: Cow<'a, str>,
+    gids: Vec<u32>,
+    dn: Option<String>,
+    disabled: bool,
+    expires: Option<jiff::Timestamp>,
+}
+
+impl<'a> User<'a> {
+    fn new(snapshot: &Snapshot<'_>, user: &stored::User<'a>) -> Result<Self, Error> {
+        let time = |seconds| jiff::Timestamp::from_second(i64::try_from(seconds).ok()?).ok();
+        Ok(Self {
+            name: text(user.name),
+            uid: user.uid,
+            gid: user.gid,
+            gecos: text(user.gecos),
+            home: text(user.home),
+            shell: text(user.shell),
+            gids: user.gids().collect::<Result<_, _>>()?,
+            dn: dn(snapshot, user.name, user.notes),
+            disabled: user.notes.is_disabled(),
+            expires: user.notes.expires().and_then(time),
+        })
+    }
+}
+
+impl fmt::Display for User<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, uid, gid, gecos, home, shell, .. } = self;
+        write!(f, "{name}:*:{uid}:{gid}:{gecos}:{home}:{shell}")
+    }
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    name: Cow<'a, str>,
+    gid: u32,
+    members: Vec<Cow<'a, str>>,
+    dn: Option<String>,
+}
+
+impl<'a> Group<'a> {
+    fn new(snapshot: &Snapshot<'_>, group: &stored::Group<'a>) -> Result<Self, Error> {
+        Ok(Self {
+            name: text(group.name),
+            gid: group.gid,
+            members: group.members().map(|name| name.map(text)).collect::<Result<_, _>>()?,
+            dn: dn(snapshot, group.name, group.notes),
+        })
+    }
+}
+
+impl fmt::Display for Group<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:*:{}:{}", self.name, self.gid, self.members.join(","))
+    }
+}
+
+#[derive(Serialize)]
+struct Ids<'a> {
+    user: Named<'a>,
+    group: Named<'a>,
+    /// The primary group comes first.
+    groups: Vec<Named<'a>>,
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    id: u32,
+    name: Option<Cow<'a, str>>,
+}
+
+impl<'a> Ids<'a> {
+    fn new(snapshot: &Snapshot<'a>, user: &stored::User<'a>) -> Result<Self, Error> {
+        let named = |id| Ok(Named { id, name: snapshot.group_by_gid(id)?.map(|it| text(it.name)) });
+        let others = user.gids().filter(|gid| *gid != Ok(user.gid));
+        Ok(Self {
+            user: Named { id: user.uid, name: Some(text(user.name)) },
+            group: named(user.gid)?,
+            groups: [Ok(user.gid)]
+                .into_iter()
+                .chain(others)
+                .map(|gid| named(gid?))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl fmt::Display for Ids<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let groups: Vec<_> = self.groups.iter().map(Named::to_string).collect();
+        write!(f, "uid={} gid={} groups={}", self.user, self.group, groups.join(","))
+    }
+}
+
+impl fmt::Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.id)?;
+        self.name.as_ref().map_or(Ok(()), |name| write!(f, "({name})"))
+    }
+}

@@ -1,0 +1,9 @@
+//! One module for each command, or pair of commands.
+
+pub(crate) mod approve;
+pub(crate) mod config;
+pub(crate) mod exec;
+pub(crate) mod install;
+pub(crate) mod lookup;
+pub(crate) mod status;
+pub(crate) mod sync;

@@ -1,0 +1,118 @@
+//! `status`: what is being served, and what is not.
+
+use std::io;
+
+use jiff::Timestamp;
+use serde_json::json;
+use whosit_directory::guard::{Hold, id_of_all};
+
+use super::sync::{FAILURE_FILE, Failure};
+use crate::Exit;
+use crate::cli::{Format, Paths};
+use crate::output::{self, count, line};
+
+const SHOWN: usize = 10;
+
+pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Exit> {
+    let state = paths.state();
+    let failure: Option<Failure> = state.recall(FAILURE_FILE)?;
+    if let Some(Failure { at, error }) = &failure {
+        output::say("warning", format_args!("the last sync, at {}, failed: {error}", when(*at)));
+    }
+    let generation = state.current()?;
+    generation.verify()?;
+    let (manifest, report, record) =
+        (&generation.manifest, generation.report()?, generation.record()?);
+
+    if format.json {
+        output::json(&json!({
+            "manifest": manifest,
+            "age_seconds": age(manifest.source_read),
+            "sources": report.sources,
+            "last_failure": failure,
+            "findings": report.findings,
+            "holds": report.holds,
+            "id_of_all_holds": (!report.holds.is_empty()).then(|| id_of_all(&report.holds)),
+            "approvals": record.approvals,
+        }))?;
+    } else {
+        let shown = if all { usize::MAX } else { SHOWN };
+        line(format_args!(
+            "generation   {}, made {}",
+            manifest.generation,
+            when(manifest.created)
+        ))?;
+        line(format_args!("serving      {}", output::counts(manifest.counts)))?;
+        line(format_args!("source       {}", report.sources.join("; ")))?;
+        line(format_args!("source read  {}", when(manifest.source_read)))?;
+        line(format_args!(
+            "snapshot     {} bytes, whole (digest {:.16})",
+            manifest.bytes, manifest.digest
+        ))?;
+        section("Warnings", report.findings.iter().map(ToString::to_string), shown)?;
+        let approvals = record.approvals.iter().rev();
+        section(
+            "Approved",
+            approvals.map(|it| format!("{:.0} by {}: {}", it.at, it.by, it.summary)),
+            shown,
+        )?;
+        print_holds(&report.holds, shown)?;
+    }
+    Ok(if report.holds.is_empty() { Exit::Done } else { Exit::NeedsAttention })
+}
+
+fn print_holds(holds: &[Hold], shown: usize) -> io::Result<()> {
+    for hold in holds.iter().take(shown) {
+        section(
+            &format!("Held {}: {}", hold.id, hold.summary),
+            hold.meanwhile.iter().cloned(),
+            shown,
+        )?;
+    }
+    if holds.is_empty() {
+        return Ok(());
+    }
+    line("")?;
+    match holds {
+        [one] => line(format_args!("To let it through: whosit approve {}", one.id)),
+        // The id of all is offered only to someone who has been shown all.
+        _ if holds.len() > shown => {
+            line(format_args!("{} in all; --all shows them", count(holds.len(), "held change")))
+        }
+        _ => line(format_args!(
+            "To let one through, approve its id. For all: whosit approve {}",
+            id_of_all(holds)
+        )),
+    }
+}
+
+fn section(
+    title: &str,
+    items: impl ExactSizeIterator<Item = String>,
+    shown: usize,
+) -> io::Result<()> {
+    let total = items.len();
+    if total > 0 {
+        line("")?;
+        line(title)?;
+    }
+    items.take(shown).try_for_each(|item| line(format_args!("  {item}")))?;
+    if total > shown {
+        line(format_args!("  and {} more; --all shows them", total - shown))?;
+    }
+    Ok(())
+}
+
+fn age(time: Timestamp) -> usize {
+    usize::try_from(Timestamp::now().duration_since(time).as_secs()).unwrap_or(0)
+}
+
+fn when(time: Timestamp) -> String {
+    let ago = match age(time) {
+        seconds @ ..120 => count(seconds, "second"),
+        seconds @ ..7200 => count(seconds / 60, "minute"),
+        seconds @ ..172_800 => count(seconds / 3600, "hour"),
+        seconds => count(seconds / 86_400, "day"),
+    };
+    format!("{time:.0} ({ago} ago)")
+}

@@ -1,0 +1,52 @@
+//! The `whosit` command. It only connects the other crates.
+#![forbid(unsafe_code)]
+
+mod cli;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command, ConfigCommand};
+use commands::{approve, config, exec, install, lookup, status, sync};
+
+/// The NSS module, from the build script.
+const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so.2"));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    NoSuchEntry = 2,
+    NeedsAttention = 3,
+    Usage = 64,
+}
+
+fn main() -> ExitCode {
+    let exit = match Cli::try_parse() {
+        Ok(cli) => run(cli).unwrap_or_else(|error| output::failure(&error)),
+        Err(error) => {
+            _ = error.print();
+            if error.use_stderr() { Exit::Usage } else { Exit::Done }
+        }
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
+    match command {
+        Command::Sync { from, format } => sync::run(&paths, from.as_deref(), format),
+        Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
+        Command::Id { user, format } => lookup::id(&paths, &user, format),
+        Command::Exec { from, command } => exec::run(&paths, from.as_deref(), &command),
+        Command::Install { root } => install::install(&root),
+        Command::Uninstall { root } => install::uninstall(&root),
+        Command::Status { all, format } => status::run(&paths, all, format),
+        Command::Approve { ids, format } => approve::run(&paths, &ids, format),
+        Command::Config(ConfigCommand::Check { file, format }) => {
+            config::check(file.as_deref().unwrap_or(&paths.config), format)
+        }
+    }
+}

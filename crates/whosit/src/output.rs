@@ -1,0 +1,59 @@
+//! Results go to standard output, and all else to standard error. Whatever may have come from a
+//! directory is escaped on its way to a terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use whosit_directory::{Counts, printable};
+
+use crate::Exit;
+
+pub(crate) fn line(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable(&text.to_string()))
+}
+
+pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    serde_json::to_writer_pretty(&mut out, value)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+/// `kind` is "error", "warning", "held" or "note".
+pub(crate) fn say(kind: &str, text: impl Display) {
+    _ = writeln!(io::stderr(), "whosit: {kind}: {}", printable(&text.to_string()));
+}
+
+/// Several errors, each for a line of its own.
+#[derive(Debug)]
+pub(crate) struct Errors(pub(crate) Vec<String>);
+
+impl Display for Errors {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.join("; "))
+    }
+}
+
+impl std::error::Error for Errors {}
+
+pub(crate) fn failure(error: &anyhow::Error) -> Exit {
+    if let Some(Errors(lines)) = error.downcast_ref() {
+        lines.iter().for_each(|line| say("error", line));
+    } else if error
+        .downcast_ref::<io::Error>()
+        .is_none_or(|it| it.kind() != io::ErrorKind::BrokenPipe)
+    {
+        say("error", format_args!("{error:#}"));
+    }
+    Exit::Failed
+}
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn counts(counts: Counts) -> String {
+    let Counts { users, groups, memberships } = counts;
+    [count(users, "user"), count(groups, "group"), count(memberships, "membership")].join(", ")
+}
