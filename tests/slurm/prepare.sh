@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Builds a root for each version of Slurm. tests/labs/suite.sh mounts what this prints.
+set -euo pipefail
+
+for name in slurm-trixie slurm-forky; do
+	root=$("$(dirname "$0")/../labs/root.sh" $name)
+	echo "$root:/labs/$name"
+done
