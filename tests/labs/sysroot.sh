@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Prints the path of a version of glibc, with its headers, fetching it if need be.
+#
+#   sysroot.sh VERSION
+#
+# The source is the sysroot package of the conda-forge channel, which repacks Enterprise Linux's.
+set -euo pipefail
+
+labs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck source=tests/labs/cache.sh
+. "$labs/cache.sh"
+
+version=${1:?usage: sysroot.sh VERSION}
+home=$WHOSIT_CACHE/sysroots
+machine=$(uname -m)
+package="sysroot_linux-${machine/x86_64/64}=$version"
+
+mkdir -p "$home"
+exec 9>"$home/lock"
+flock 9
+if [[ ! -d $home/$version ]]; then
+	echo "sysroot.sh: fetching glibc $version" >&2
+	rm -rf "$home/new"
+	if command -v micromamba >/dev/null; then
+		micromamba create --quiet --yes --root-prefix "$home/packages" --prefix "$home/new" \
+			--override-channels --channel conda-forge "$package" >&2
+	else
+		"$WHOSIT_CACHE/venv/bin/python" "$labs/conda_install.py" \
+			"$package" "$home/new" "$home/packages" >&2
+	fi
+	sysroot=$home/new/$machine-conda-linux-gnu/sysroot
+	# Locales are nine tenths of the package.
+	rm -rf "${sysroot:?}"/{usr/share,usr/lib/locale,lib64/locale}
+	mv "$sysroot" "$home/$version"
+	rm -rf "$home/new" "$home/packages"
+fi
+echo "$home/$version"
