@@ -47,7 +47,8 @@ def parse(arguments: list[str]) -> Options:
         "--rounds",
         metavar="N",
         type=int,
-        help=f"default {LOOKUP_ROUNDS} for lookups and {SYNC_ROUNDS} for sync",
+        help=f"default {LOOKUP_ROUNDS} for lookups and {SYNC_ROUNDS} for sync;"
+        " half as many when --peers leaves some out",
     )
     parser.add_argument("--only", choices=("lookups", "sync"))
     given = parser.parse_args(arguments)
@@ -59,14 +60,14 @@ def parse(arguments: list[str]) -> Options:
         parser.error(f"--users must be at least {MIN_USERS}")
     if given.rounds is not None and given.rounds < 1:
         parser.error("--rounds must be at least 1")
+    # A run with fewer peers is for tuning, and should be quick.
+    divisor = 1 if chosen == PEERS.keys() else 2
+    lookup_rounds = given.rounds or LOOKUP_ROUNDS // divisor
+    sync_rounds = given.rounds or SYNC_ROUNDS // divisor
     if given.only == "sync":
         if "whosit" not in chosen:
             parser.error("--only sync needs whosit among the peers")
-        return Options(given.users, ["whosit"], 0, given.rounds or SYNC_ROUNDS)
+        return Options(given.users, ["whosit"], 0, sync_rounds)
     syncs = "whosit" in chosen and given.only is None
-    return Options(
-        given.users,
-        [name for name in PEERS if name in chosen],
-        given.rounds or LOOKUP_ROUNDS,
-        (given.rounds or SYNC_ROUNDS) if syncs else 0,
-    )
+    peers = [name for name in PEERS if name in chosen]
+    return Options(given.users, peers, lookup_rounds, sync_rounds if syncs else 0)
