@@ -6,7 +6,7 @@ use crate::text::folded;
 /// around separators are dropped. RDNs are parted by NUL, so that a comma in a value stays one.
 pub fn normalize(dn: &str) -> String {
     let mut key = String::with_capacity(dn.len());
-    for rdn in split(dn, b',') {
+    for rdn in split(dn, b',').filter(|rdn| !rdn.is_empty()) {
         if !key.is_empty() {
             key.push('\0');
         }

@@ -110,7 +110,7 @@ impl Finder<'_> {
 
     fn removed_users(&mut self) -> Result<(), Error> {
         let before = self.before;
-        let removed = before.user_pairs.removed();
+        let removed = &before.user_pairs.removed;
         let (of, left) = (before.users.len(), self.proposed.users.len());
         let Some(summary) = self.dangerous_removal(Map::User, removed.len(), of, left) else {
             return Ok(());
@@ -134,7 +134,7 @@ impl Finder<'_> {
     /// Returns whether the removed groups make a hold of their own, approved or not.
     fn removed_groups(&mut self) -> bool {
         let before = self.before;
-        let removed = before.group_pairs.removed();
+        let removed = &before.group_pairs.removed;
         let (of, left) = (before.groups.len(), self.proposed.groups.len());
         let Some(summary) = self.dangerous_removal(Map::Group, removed.len(), of, left) else {
             return false;
@@ -191,7 +191,8 @@ impl Finder<'_> {
         let summary = format!("{count} of {total} memberships would be removed");
         if self.hold(Cause::MembershipsRemoved, summary, lost.iter().map(line).collect()) {
             let groups = lost.values().flatten().filter_map(|gid| before.group_by_gid.get(gid));
-            let removed = groups.filter(|&&group| before.group_pairs.new_of(group).is_none());
+            let removed =
+                groups.filter(|group| before.group_pairs.removed.binary_search(group).is_ok());
             self.held.kept_groups.extend(removed);
             self.held.kept_memberships = lost;
         }

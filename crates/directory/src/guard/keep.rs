@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use compact_str::CompactString;
 use whosit_snapshot::Error;
 
 use super::HeldAccess;
@@ -22,8 +21,8 @@ pub(super) fn undo(
     undo.keep_gids()?;
     undo.keep_uids();
     let (unserved_users, unserved_groups) = undo.unserved();
-    let groups = undo.restore_groups(&unserved_groups);
-    let users = undo.restore_users(&unserved_users)?;
+    let groups = undo.restore_groups();
+    let users = undo.restore_users()?;
     if access == HeldAccess::Keep {
         undo.restore_memberships(&users, &groups)?;
     }
@@ -120,37 +119,30 @@ impl Undo<'_> {
         (new_users, new_groups)
     }
 
-    fn restore_groups(&mut self, unserved: &HashSet<usize>) -> Places {
+    fn restore_groups(&mut self) -> Places {
         let before = self.before;
-        let taken = names_in_use(self.directory.groups.iter().map(|group| &group.name), unserved);
         let mut places: Places =
             (0..before.groups.len()).map(|old| before.group_pairs.new_of(old)).collect();
         for &old in &self.held.kept_groups {
             let mut group = load::group(&before.snapshot, &before.groups[old]);
-            if !taken.contains(&group.name) {
-                group.domain = self.domain_now(group.domain);
-                places[old] = Some(self.directory.groups.len());
-                self.directory.groups.push(group);
-            }
+            group.domain = self.domain_now(group.domain);
+            places[old] = Some(self.directory.groups.len());
+            self.directory.groups.push(group);
         }
         places
     }
 
-    /// A user whose name has passed to another entry, by a rename, cannot be kept.
-    fn restore_users(&mut self, unserved: &HashSet<usize>) -> Result<Places, Error> {
+    fn restore_users(&mut self) -> Result<Places, Error> {
         let before = self.before;
-        let taken = names_in_use(self.directory.users.iter().map(|user| &user.name), unserved);
         let mut places: Places =
             (0..before.users.len()).map(|old| before.user_pairs.new_of(old)).collect();
         for &old in &self.held.kept_users {
             let mut user = load::user(&before.snapshot, &before.users[old])?;
-            if !taken.contains(&user.name) {
-                user.domain = self.domain_now(user.domain);
-                user.disabled |= self.access == HeldAccess::Suspend;
-                user.gids.clear();
-                places[old] = Some(self.directory.users.len());
-                self.directory.users.push(user);
-            }
+            user.domain = self.domain_now(user.domain);
+            user.disabled |= self.access == HeldAccess::Suspend;
+            user.gids.clear();
+            places[old] = Some(self.directory.users.len());
+            self.directory.users.push(user);
         }
         Ok(places)
     }
@@ -212,12 +204,4 @@ impl Undo<'_> {
             domains.len() - 1
         }) as u8
     }
-}
-
-fn names_in_use<'a>(
-    names: impl Iterator<Item = &'a CompactString>,
-    unserved: &HashSet<usize>,
-) -> HashSet<CompactString> {
-    let served = names.enumerate().filter(|(place, _)| !unserved.contains(place));
-    served.map(|(_, name)| name.clone()).collect()
 }

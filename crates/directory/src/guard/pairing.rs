@@ -48,17 +48,32 @@ impl Identified for stored::Group<'_> {
 pub(super) struct Pairing {
     new_of_old: Vec<Option<u32>>,
     old_of_new: Vec<Option<u32>>,
+    /// The places of the old entries that are gone, in order. One whose name has passed to another
+    /// entry, by a rename, is not among them: no hold could keep it.
+    pub(super) removed: Vec<usize>,
 }
 
 impl Pairing {
     /// The source's own id follows an entry through a rename. The name stands in for it where there
     /// is none, or where all have changed because the directory was loaded anew from a dump.
     pub(super) fn new(old: &[impl Identified], new: &[impl Identified]) -> Self {
-        let mut pairing =
-            Self { new_of_old: vec![None; old.len()], old_of_new: vec![None; new.len()] };
-        pairing.pair_by(old, new, |it| (it.source_id, it.name));
-        pairing.pair_by(old, new, |it| (it.source_id, b""));
-        pairing.pair_by(old, new, |it| (it.name, b""));
+        let mut pairing = Self {
+            new_of_old: vec![None; old.len()],
+            old_of_new: vec![None; new.len()],
+            removed: Vec::new(),
+        };
+        pairing.pair_unchanged(old, new);
+        pairing.pair_by(old, new, |it| it.source_id);
+        pairing.pair_by(old, new, |it| it.name);
+
+        let single = (0..old.len()).filter(|&place| pairing.new_of(place).is_none());
+        let mut gone: HashMap<_, _> =
+            single.map(|place| (old[place].identity().name, place)).collect();
+        if !gone.is_empty() {
+            new.iter().for_each(|entry| _ = gone.remove(entry.identity().name));
+        }
+        pairing.removed = gone.into_values().collect();
+        pairing.removed.sort_unstable();
         pairing
     }
 
@@ -70,30 +85,44 @@ impl Pairing {
         self.old_of_new[new].map(|place| place as usize)
     }
 
-    /// The places of the old entries that are gone.
-    pub(super) fn removed(&self) -> Vec<usize> {
-        (0..self.new_of_old.len()).filter(|&old| self.new_of(old).is_none()).collect()
+    fn pair(&mut self, old: u32, new: u32) {
+        self.old_of_new[new as usize] = Some(old);
+        self.new_of_old[old as usize] = Some(new);
     }
 
-    /// Pairs the entries that are still single. A key whose first part is empty pairs nothing.
+    /// Both sides are sorted by name within each domain, so one walk pairs nearly everything. What
+    /// it misses is left to the slower ways.
+    fn pair_unchanged(&mut self, old: &[impl Identified], new: &[impl Identified]) {
+        let mut old = (0..).zip(old.iter().map(Identified::identity)).peekable();
+        for (place, entry) in (0..).zip(new.iter().map(Identified::identity)) {
+            while old.next_if(|(_, it)| it.name < entry.name).is_some() {}
+            let is_same = |(_, it): &(u32, Identity<'_>)| {
+                (it.name, it.source_id) == (entry.name, entry.source_id)
+            };
+            if let Some((partner, _)) = old.next_if(is_same) {
+                self.pair(partner, place);
+            }
+        }
+    }
+
+    /// Pairs the entries that are still single. An empty key pairs nothing.
     fn pair_by(
         &mut self,
         old: &[impl Identified],
         new: &[impl Identified],
-        key: impl for<'a> Fn(Identity<'a>) -> (&'a [u8], &'a [u8]),
+        key: impl for<'a> Fn(Identity<'a>) -> &'a [u8],
     ) {
         let mut single: HashMap<_, _> = (0..)
             .zip(old)
             .filter(|&(place, _)| self.new_of_old[place as usize].is_none())
             .map(|(place, entry)| (key(entry.identity()), place))
-            .filter(|((first, _), _)| !first.is_empty())
+            .filter(|(key, _)| !key.is_empty())
             .collect();
         for (place, entry) in (0..).zip(new) {
             if self.old_of_new[place as usize].is_none()
-                && let Some(partner) = single.remove(&key(entry.identity()))
+                && let Some(partner) = single.remove(key(entry.identity()))
             {
-                self.old_of_new[place as usize] = Some(partner);
-                self.new_of_old[partner as usize] = Some(place);
+                self.pair(partner, place);
             }
         }
     }

@@ -1,0 +1,9 @@
+//! Entries go in, and the answers of the written snapshot are checked.
+
+mod fixture;
+mod format;
+mod guard;
+mod guard_properties;
+mod membership;
+mod names;
+mod screening;
