@@ -28,7 +28,7 @@ pub enum Error {
          system does not allow (Ubuntu restricts them from 24.04 on, and so do most containers). \
          Run the command as root with CAP_SYS_ADMIN, for instance through sudo"
     )]
-    NoNamespace(io::Error),
+    NoNamespace(String),
 }
 
 /// For `map_err`.
@@ -40,6 +40,7 @@ fn cure(cause: &io::Error) -> &'static str {
     match cause.kind() {
         io::ErrorKind::PermissionDenied => "; run this as root",
         io::ErrorKind::ReadOnlyFilesystem => "; remount it for writing, or use `whosit exec`",
+        io::ErrorKind::ResourceBusy => "; it is a mount, so change the file that is mounted there",
         io::ErrorKind::StorageFull => "; free some space there",
         _ => "",
     }

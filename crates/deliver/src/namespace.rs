@@ -11,8 +11,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::mount::{
-    MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change,
-    mount_remount,
+    MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_bind_recursive,
+    mount_change, mount_remount, unmount,
 };
 use rustix::process::{getegid, geteuid};
 use rustix::thread::UnshareFlags;
@@ -37,7 +37,13 @@ impl Namespace {
             // Mounts still come in from outside, as an automounted home must, and none go out.
             Ok(mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?)
         };
-        enter().map(Self).map_err(Error::NoNamespace)
+        enter().map(Self).map_err(|cause: io::Error| {
+            Error::NoNamespace(match cause.kind() {
+                // The kernel says that a disk is full.
+                io::ErrorKind::StorageFull => "user.max_user_namespaces allows no more".into(),
+                _ => cause.to_string(),
+            })
+        })
     }
 
     /// Installs `module`, and shows `state` at `target`, where the module looks. With no `state`,
@@ -57,13 +63,15 @@ impl Namespace {
             if fs::read(path).is_ok_and(|present| present == *bytes) {
                 continue;
             }
-            // The bind mount keeps the file alive once `target` is covered again.
+            // The bind mount keeps the file alive once this tmpfs is detached.
             let source = target.join(number.to_string());
             let written = fs::write(&source, bytes);
             written.and_then(|()| set_mode(&source, 0o644)).map_err(failed("write", &source))?;
             make_mount_point(path, false)?;
             mount_bind(&source, path).map_err(failed("mount", path))?;
         }
+        // Left there, it would come along with a `state` that is `target` itself, and hide it.
+        unmount(&target, UnmountFlags::DETACH).map_err(failed("unmount", &target))?;
         match state {
             Some(state) => {
                 mount_bind_recursive(path_of(&state), &target).map_err(failed("mount", &target))?
