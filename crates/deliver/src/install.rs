@@ -26,16 +26,22 @@ pub fn install(root: &Path, module: &[u8]) -> Result<[Change; 2], Error> {
 pub fn uninstall(root: &Path, module: &[u8]) -> Result<[Change; 2], Error> {
     let root = Root(root);
     let library = root.library_dir(module)?.join(MODULE_NAME);
-    let conf = match root.nsswitch()? {
-        (path, conf) if nsswitch::remove(&conf) == conf => Change::Unchanged(path),
-        (path, conf) => replace(path, &nsswitch::remove(&conf))?,
+    let (path, before) = root.nsswitch()?;
+    let conf = match nsswitch::remove(&before) {
+        after if after == before => Change::Unchanged(path),
+        // All that it held came from `install`.
+        after if after.is_empty() => remove(path)?,
+        after => replace(path, &after)?,
     };
-    let library = match fs::remove_file(&library) {
-        Ok(()) => Change::Removed(library),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Change::Unchanged(library),
-        Err(error) => return Err(failed("remove", &library)(error)),
-    };
-    Ok([conf, library])
+    Ok([conf, remove(library)?])
+}
+
+fn remove(path: PathBuf) -> Result<Change, Error> {
+    match fs::remove_file(&path) {
+        Ok(()) => Ok(Change::Removed(path)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Change::Unchanged(path)),
+        Err(error) => Err(failed("remove", &path)(error)),
+    }
 }
 
 /// Never writes in place: that crashes every process that has the module loaded, even with the

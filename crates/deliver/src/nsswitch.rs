@@ -3,12 +3,18 @@
 use std::ops::Range;
 
 const SERVICE: &[u8] = b"whosit";
+const DATABASES: [&[u8]; 2] = [b"passwd", b"group"];
 
 /// Sources of the machine's own accounts, which must be asked first.
 const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
 
+/// For a database that has no line. The comment tells it from a line of the administrator's.
+fn whole_line(database: &[u8]) -> Vec<u8> {
+    [b"# `whosit uninstall` removes the next line.\n", database, b": files whosit\n"].concat()
+}
+
 pub(crate) fn add(conf: &[u8]) -> Vec<u8> {
-    let mut missing = vec![&b"passwd"[..], b"group"];
+    let mut missing = DATABASES.to_vec();
     let mut edited = Vec::new();
     for line in conf.split_inclusive(|&byte| byte == b'\n') {
         let mut line = line.to_vec();
@@ -23,13 +29,8 @@ pub(crate) fn add(conf: &[u8]) -> Vec<u8> {
         }
         edited.extend(line);
     }
-    for database in missing {
-        if !edited.is_empty() && !edited.ends_with(b"\n") {
-            edited.push(b'\n');
-        }
-        edited.extend([database, b": files whosit\n"].concat());
-    }
-    edited
+    // At the top, because the last line may have no end.
+    missing.into_iter().flat_map(whole_line).chain(edited).collect()
 }
 
 pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
@@ -44,6 +45,12 @@ pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
         }
         line
     };
+    let mut conf = conf.to_vec();
+    for added in DATABASES.map(whole_line) {
+        if let Some(at) = conf.windows(added.len()).position(|text| text == added) {
+            conf.drain(at..at + added.len());
+        }
+    }
     conf.split_inclusive(|&byte| byte == b'\n').flat_map(edit).collect()
 }
 
@@ -121,11 +128,11 @@ mod tests {
 
     #[test]
     fn missing_lines_are_added_and_initgroups_is_not() {
-        assert_eq!(
-            text(add(b"hosts: dns")),
-            "hosts: dns\npasswd: files whosit\ngroup: files whosit\n"
-        );
-        assert!(text(add(b"initgroups: files\n")).starts_with("initgroups: files whosit\n"));
+        let added = text(add(b"hosts: dns"));
+        let lines: Vec<_> = added.lines().filter(|line| !line.starts_with('#')).collect();
+        assert_eq!(lines, ["passwd: files whosit", "group: files whosit", "hosts: dns"]);
+        assert_eq!(remove(added.as_bytes()), b"hosts: dns");
+        assert!(text(add(b"initgroups: files\n")).ends_with("initgroups: files whosit\n"));
     }
 
     #[test]

@@ -44,8 +44,10 @@ impl Root<'_> {
             .flat_map(|dir| [format!("/usr/{dir}"), format!("/{dir}")])
         {
             let mut header = [0; 20];
-            let libc = fs::File::open(self.resolve(format!("{dir}/libc.so.6"))?);
-            if libc.and_then(|mut libc| libc.read_exact(&mut header)).is_ok()
+            let libc = self.resolve(format!("{dir}/libc.so.6"))?;
+            // Alpine's gcompat gives that name to a shim over musl.
+            if !libc.ends_with("libgcompat.so.0")
+                && fs::File::open(libc).and_then(|mut libc| libc.read_exact(&mut header)).is_ok()
                 && architecture(&header) == architecture(module)
             {
                 return self.resolve(dir);
