@@ -39,11 +39,10 @@ impl Ini {
                 continue;
             }
             // A line that is neither is not quoted in the error: it may be half of a password.
-            let is_key = |key: &str| {
-                key.trim().chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-            };
-            match (text.split_once('=').filter(|(key, _)| !key.is_empty() && is_key(key)), &section)
-            {
+            let after_password =
+                self.lines.last().is_some_and(|line| line.key == "ldap_default_authtok");
+            let setting = text.split_once('=').filter(|(key, _)| is_key(key.trim()));
+            match (setting.filter(|_| !(after_password && is_padded(text))), &section) {
                 (Some((key, value)), Some(section)) => self.lines.push(Line {
                     place,
                     section: section.clone(),
@@ -67,13 +66,29 @@ impl Ini {
     }
 }
 
+fn is_key(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
+/// Whether `text` looks like the end of some base64 that an editor has wrapped.
+fn is_padded(text: &str) -> bool {
+    text.ends_with('=') && !text.contains([' ', '\t', '_'])
+}
+
 impl Line {
     pub(super) fn set(&self, verdict: Verdict, reason: impl Into<String>) {
         self.verdict.replace(Some((verdict, reason.into())));
     }
 
+    /// The first reason stands, as later ones follow from it.
     pub(super) fn refuse(&self, reason: impl Into<String>) {
-        self.set(Verdict::Refused, reason);
+        if !self.is_refused() {
+            self.set(Verdict::Refused, reason);
+        }
+    }
+
+    fn is_refused(&self) -> bool {
+        matches!(*self.verdict.borrow(), Some((Verdict::Refused, _)))
     }
 
     pub(super) fn list(&self) -> Vec<String> {
@@ -102,7 +117,7 @@ impl<'a> Section<'a> {
         for earlier in lines.filter(|line| line.verdict.borrow().is_none()) {
             earlier.set(Verdict::Ignored, format!("{} overrides it", last.place));
         }
-        if !matches!(*last.verdict.borrow(), Some((Verdict::Refused, _))) {
+        if !last.is_refused() {
             last.set(Verdict::Honoured, "");
         }
         (!last.value.is_empty()).then_some(last)

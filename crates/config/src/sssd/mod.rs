@@ -23,9 +23,10 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
         Err(note) => own.push(note),
     }
 
-    let enabled = enabled_domains(&ini);
+    let mut enabled = enabled_domains(&ini);
+    enabled.retain(|(name, _)| !is_local(&ini.section(&format!("domain/{name}"))));
     if enabled.is_empty() {
-        let reason = "no domain is enabled; name one in `domains =` under [sssd]";
+        let reason = "no LDAP domain is enabled; name one in `domains =` under [sssd]";
         own.push(Note::refused(file.place(None), "", reason));
     }
     let mut domains = Vec::new();
@@ -91,7 +92,13 @@ fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
     enabled
 }
 
-/// `None` if the domain adds nobody, or one of its lines has been refused.
+/// Whether the domain only repeats /etc/passwd and /etc/group, which answer before whosit anyway.
+fn is_local(domain: &Section<'_>) -> bool {
+    let is = |key, wanted: &str| domain.text(key).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+    is("id_provider", "proxy") && is("proxy_lib_name", "files")
+}
+
+/// `None` if one of the domain's lines has been refused.
 fn domain(ini: &Ini, name: &str) -> Result<Option<Domain>, String> {
     let section = ini.section(&format!("domain/{name}"));
     let Some(provider) = section.line("id_provider") else {

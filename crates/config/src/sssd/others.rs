@@ -15,11 +15,13 @@ use Rule::{Access, Ignored, Only};
 /// The first match counts. A `*` at either end matches any text.
 const RULES: &[(&str, Rule)] = &[
     ("access_provider", Access(&["permit"])),
+    ("ldap_pwd_policy pam_public_domains", Access(&["none"])),
+    ("ad_gpo_access_control", Access(&["disabled", "permissive"])),
     (
         "simple_allow_* simple_deny_* ldap_access_* ldap_account_expire_policy ad_access_filter \
-         ad_gpo_* ldap_pwdlockout_dn ldap_pwd_policy pam_trusted_users pam_public_domains \
-         ldap_user_authorized_* ldap_ns_account_lock ldap_user_nds_*",
-        Access(&["none", "disabled", "permissive"]),
+         ad_gpo_* ldap_pwdlockout_dn pam_trusted_users ldap_user_authorized_* \
+         ldap_ns_account_lock ldap_user_nds_*",
+        Access(&[""]),
     ),
     ("ldap_id_mapping", Only(&["false"], "whosit takes ids from attributes, not from SIDs")),
     (
@@ -37,6 +39,7 @@ const RULES: &[(&str, Rule)] = &[
         "default_domain_suffix domain_resolution_order",
         Only(&[""], "whosit searches domains in the order of `domains`; put the default one first"),
     ),
+    ("domain_type", Only(&["posix"], "whosit serves POSIX accounts only; disable this domain")),
     ("re_expression", Only(&[""], "whosit understands name@domain, and no pattern of your own")),
     (
         "ldap_tls_cipher_suite",
@@ -91,6 +94,11 @@ pub(super) fn judge(line: &Line, domains: &[String]) -> (Verdict, String) {
     }
     let is_one_of =
         |values: &[&str]| values.iter().any(|value| value.eq_ignore_ascii_case(&line.value));
+    if (section, line.key.as_str()) == ("session_recording", "scope") && !is_one_of(&["none"]) {
+        let reason = "whosit would give people their own shell, and their sessions would go \
+                      unrecorded; set `override_shell` to the recorder instead";
+        return (Verdict::Refused, reason.to_owned());
+    }
     let rule = RULES
         .iter()
         .find(|(patterns, _)| patterns.split_whitespace().any(|it| matches(it, &line.key)));

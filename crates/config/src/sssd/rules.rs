@@ -21,6 +21,9 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
     let home_root = either.text("homedir_substring").unwrap_or_else(|| "/home".into());
     let home = |key| either.parse(key, |template| home_template(template, &home_root));
     let allowed_shells = nss.list("allowed_shells");
+    let vetoed_shells = nss.list("vetoed_shells");
+    // Either list makes SSSD replace every shell that /etc/shells lacks.
+    let checks_shells = allowed_shells.is_some() || vetoed_shells.is_some();
     either.choice("pwfield", &[("*", ())]);
 
     Rules {
@@ -49,8 +52,8 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
         override_home: home("override_homedir"),
         default_shell: either.text("default_shell"),
         override_shell: either.text("override_shell"),
-        vetoed_shells: nss.list("vetoed_shells").unwrap_or_default(),
-        valid_shells: allowed_shells.is_some().then(installed_shells),
+        vetoed_shells: vetoed_shells.unwrap_or_default(),
+        valid_shells: checks_shells.then(installed_shells),
         fallback_for: allowed_shells.unwrap_or_default(),
         fallback_shell: nss.text("shell_fallback").unwrap_or(defaults.fallback_shell),
     }
