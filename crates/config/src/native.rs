@@ -97,17 +97,47 @@ fn expand(
 
 fn explain(file: &File, error: &toml::de::Error) -> Note {
     let place = error.span().map_or(file.place(None), |span| file.place_at(span.start));
+    let line = place.line.and_then(|line| file.text.lines().nth(line - 1)).unwrap_or_default();
     let message = error.message();
-    let reason = if message.starts_with("unknown field `password`") {
-        "a password is not kept in this file; put it in one of its own, and name that in `password_file`"
+    let unknown = message.strip_prefix("unknown field `").and_then(|rest| rest.split('`').next());
+    let reason = if unknown.is_some_and(|key| key.ends_with("password")) {
+        "a password is not kept in this file; put it in one of its own, and name that in \
+         `password_file`"
+            .into()
+    } else if let Some((key, table)) = unknown.and_then(|key| Some((key, table_of(key)?))) {
+        format!("`{key}` belongs under `{table}`")
     } else if message.contains("invalid type: map, expected a sequence") {
-        "there may be several sources, so write `[[source]]`"
+        "there may be several sources, so write `[[source]]`".into()
     } else if file.text.lines().any(|line| line.starts_with("dn:")) {
-        "this is LDIF, not a config; give it to --from"
+        "this is LDIF, not a config; give it to --from".into()
+    } else if let Some(space) = line.chars().find(|c| c.is_whitespace() && !c.is_ascii()) {
+        let code = u32::from(space);
+        format!("{message}; the line has U+{code:04X}, which only looks like a space")
+    } else if message.starts_with("unexpected key or value") {
+        "write one `key = value` to a line, with text in quotes".into()
     } else {
-        message
+        let numbers = ["f64", "u32", "u16", "usize", "a nonzero u32", "a nonzero u16"];
+        match message.rsplit_once(", expected ") {
+            Some((found, wanted)) if found.contains("string") && numbers.contains(&wanted) => {
+                format!("{found}; write a number, without quotes")
+            }
+            _ => message.to_owned(),
+        }
     };
     Note::refused(place, "", reason)
+}
+
+/// The first table that takes `key`.
+fn table_of(key: &str) -> Option<&'static str> {
+    // No key takes a date, so a table that knows this one finds fault with the value instead.
+    let takes = |table: &&str| {
+        let text = format!("[[source]]\n{table}\n{key:?} = 2000-01-01");
+        toml::from_str::<Document>(&text).is_err_and(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            text.get(at..) == Some("2000-01-01")
+        })
+    };
+    ["[[source]]", "[source.rules]", "[source.tls]", "[guard]"].into_iter().find(takes)
 }
 
 fn honoured(place: Place, key: &str) -> Note {

@@ -91,6 +91,17 @@ impl Line {
         matches!(*self.verdict.borrow(), Some((Verdict::Refused, _)))
     }
 
+    /// For the end of an error: the habit from other formats that may be its cause.
+    pub(super) fn hint(&self) -> &'static str {
+        if self.value.contains(" #") {
+            " (a `#` after a value does not start a comment)"
+        } else if self.value.starts_with(['"', '\'']) {
+            " (quotes are part of the value; remove them)"
+        } else {
+            ""
+        }
+    }
+
     pub(super) fn list(&self) -> Vec<String> {
         self.value
             .split(',')
@@ -137,12 +148,7 @@ impl<'a> Section<'a> {
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Option<T> {
         let line = self.line(key)?;
-        let hint = if line.value.contains(" #") {
-            " (a `#` after a value does not start a comment)"
-        } else {
-            ""
-        };
-        parse(&line.value).map_err(|reason| line.refuse(reason + hint)).ok()
+        parse(&line.value).map_err(|reason| line.refuse(reason + line.hint())).ok()
     }
 
     pub(super) fn typed<T: TryFrom<String, Error = String>>(&self, key: &str) -> Option<T> {

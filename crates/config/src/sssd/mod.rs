@@ -80,7 +80,9 @@ fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
     for (name, by_default) in wanted.chain(defined.iter().map(|&(name, _)| (name, false))) {
         let Some(&(name, place)) = defined.iter().find(|(it, _)| it.eq_ignore_ascii_case(name))
         else {
-            listed.inspect(|line| line.refuse(format!("there is no section [domain/{name}]")));
+            listed.inspect(|line| {
+                line.refuse(format!("there is no section [domain/{name}]{}", line.hint()))
+            });
             continue;
         };
         if ini.section(&format!("domain/{name}")).flag("enabled").unwrap_or(by_default)
