@@ -70,8 +70,10 @@ struct Parser<'a> {
     /// The current line, unfolded, and its number.
     line: Vec<u8>,
     number: u32,
-    /// The current line is a `dn:` that ended the entry before it, and is still to be read.
+    /// The current line ended the entry before it, and is still to be read.
     put_back: bool,
+    /// That line stands where a `dn:` should be.
+    lost_dn: bool,
     /// ldapsearch has announced a search, or another page, and not yet its result.
     awaits_result: bool,
 }
@@ -89,15 +91,18 @@ impl<'a> Parser<'a> {
             line,
             number: 0,
             put_back: false,
+            lost_dn: false,
             awaits_result: false,
         })
     }
 
     /// An entry runs from its `dn:` to the next, or to ldapsearch's notes. Blank lines are passed
-    /// over, as hand-edited files have too many or too few.
+    /// over, as hand-edited files have too many or too few. But what follows one and can only be
+    /// the start of an entry is not joined to the entry before, even if its `dn:` is lost.
     fn record(&mut self) -> Result<Option<Record>, Error> {
         let mut record: Option<Record> = None;
         let mut after_blank = true;
+        let mut is_double_spaced = None;
         while self.next_line()? {
             let line = self.line.trim_ascii_end();
             if line.is_empty() || line.starts_with(b"#") {
@@ -108,9 +113,19 @@ impl<'a> Parser<'a> {
             let (name, value) = split(line).unzip();
             let is = |wanted: &str| name.is_some_and(|name| name.eq_ignore_ascii_case(wanted));
             let is_note = after_blank && NOTES.iter().any(|note| is(note));
-            if record.is_some() && (is("dn") || is_note) {
-                self.put_back = true;
-                break;
+            if let Some(Record { entry, .. }) = &record {
+                let is_gap = !*is_double_spaced.get_or_insert(after_blank) && after_blank;
+                let has_class = entry.values("objectClass").next().is_some();
+                self.lost_dn = is_gap && (name.is_none() || is("objectClass") && has_class);
+                if is("dn") || is_note || self.lost_dn {
+                    self.put_back = true;
+                    break;
+                }
+            } else if std::mem::take(&mut self.lost_dn) {
+                record = Some(Record {
+                    entry: Entry { line: self.number, ..Entry::default() },
+                    fault: Some("it does not start with `dn:`; add or correct that line".into()),
+                });
             }
             if is("dn") {
                 let dn = decode(value.unwrap_or_default());
