@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use serde::Serialize;
@@ -14,6 +14,11 @@ use crate::Error;
 /// Nothing but the counter is ever written in place, and the mode says so.
 pub(crate) const READ_ONLY: u32 = 0o444;
 
+/// Unusual enough that nothing of the user's is swept away with these.
+const TEMPORARY: &str = "whosit-new";
+
+/// Makes a folder that lasts, and its parents. It gets its name only when it has its mode, or a
+/// kill under a tight umask would leave it closed to readers for good.
 pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
     if path.is_dir() {
         return Ok(());
@@ -21,17 +26,27 @@ pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
     if let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
         make_dir(parent)?;
     }
-    match fs::create_dir(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
-        made => made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755))),
+    let temporary = path.with_file_name(".whosit-new-folder");
+    _ = fs::remove_dir(&temporary);
+    match create_open_dir(&temporary).and_then(|()| fs::rename(&temporary, path)) {
+        Ok(()) => Ok(()),
+        Err(error) => {
+            _ = fs::remove_dir(&temporary);
+            // Another process may have been quicker.
+            if path.is_dir() { Ok(()) } else { Err(Error::io("create", path, error)) }
+        }
     }
-    .map_err(|error| Error::io("create", path, error))
+}
+
+pub(crate) fn create_open_dir(path: &Path) -> io::Result<()> {
+    fs::create_dir(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
 /// Write, fsync, rename. The caller holds the lock, so one temporary name is enough, and what a
 /// killed writer left under it is simply replaced.
 pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
-    let temporary = path.with_extension("new");
+    let temporary = temporary(path);
     _ = fs::remove_file(&temporary);
     let write = || {
         let mut file = File::create_new(&temporary)?;
@@ -44,6 +59,14 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error>
         _ = fs::remove_file(&temporary);
         Error::io("write", path, error)
     })
+}
+
+pub(crate) fn temporary(path: &Path) -> PathBuf {
+    path.with_extension(TEMPORARY)
+}
+
+pub(crate) fn is_temporary(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == TEMPORARY)
 }
 
 pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {

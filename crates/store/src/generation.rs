@@ -79,6 +79,24 @@ impl Generation {
         Ok(Self { manifest: disk::read_json(&path)?, file: disk::map(&dir.join(SNAPSHOT))?, dir })
     }
 
+    /// Opens a generation whose manifest is damaged. Its snapshot carries a digest of its own.
+    pub(crate) fn without_manifest(dir: PathBuf, generation: u64) -> Result<Self, Error> {
+        let path = dir.join(SNAPSHOT);
+        let file = disk::map(&path)?;
+        let snapshot =
+            whosit_directory::verify(&file).map_err(|error| Error::damaged(&path, error))?;
+        let manifest = Manifest {
+            format: FORMAT,
+            generation,
+            digest: hex::encode(snapshot.digest()),
+            bytes: file.len() as u64,
+            counts: Counts::default(),
+            created: Timestamp::UNIX_EPOCH,
+            source_read: Timestamp::UNIX_EPOCH,
+        };
+        Ok(Self { dir, manifest, file })
+    }
+
     /// The snapshot, checked as the NSS module checks it.
     pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
         Snapshot::new(&self.file).map_err(|error| self.damaged(error))

@@ -48,7 +48,10 @@ impl State {
     /// Reads a small file that [`Writer::remember`] wrote.
     pub fn recall<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
         let path = self.dir.join(name);
-        path.exists().then(|| disk::read_json(&path)).transpose()
+        path.exists().then(|| disk::read_json(&path)).transpose().map_err(|error| match error {
+            Error::Damaged { path, problem } => Error::DamagedNote { path, problem },
+            error => error,
+        })
     }
 
     fn current_number(&self) -> Result<Option<u64>, Error> {
@@ -80,6 +83,8 @@ pub enum Error {
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{}: {problem}; `whosit sync` writes a new generation", path.display())]
     Damaged { path: PathBuf, problem: String },
+    #[error("{}: {problem}; remove the file, and whosit starts it afresh", path.display())]
+    DamagedNote { path: PathBuf, problem: String },
     #[error("{} was written by a newer whosit (format {format}); upgrade this one", path.display())]
     TooNew { path: PathBuf, format: u32 },
     #[error("another whosit is already writing to {}; wait for it to finish", .0.display())]

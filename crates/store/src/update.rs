@@ -5,9 +5,9 @@ use whosit_directory::guard::{Hold, Review, Settings, Terms, id_of_all};
 use whosit_directory::{Directory, Finding};
 use whosit_snapshot::Snapshot;
 
-use crate::Error;
-use crate::generation::{Approval, FORMAT, Generation, Manifest, Record, Report};
+use crate::generation::{Approval, FORMAT, Generation, Manifest, RECORD, Record, Report};
 use crate::writer::{Files, Writer};
+use crate::{Error, disk};
 
 /// One whole read of the sources.
 pub struct Proposal {
@@ -29,13 +29,16 @@ pub struct Baseline {
     generation: Generation,
     report: Report,
     record: Record,
+    /// Only its snapshot is known to be whole, so it must be replaced even if nothing changed.
+    is_salvaged: bool,
 }
 
 impl Baseline {
     fn open(generation: Generation) -> Result<Self, Error> {
         generation.verify()?;
         generation.release_memory();
-        Ok(Self { report: generation.report()?, record: generation.record()?, generation })
+        let (report, record) = (generation.report()?, generation.record()?);
+        Ok(Self { generation, report, record, is_salvaged: false })
     }
 
     pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
@@ -44,19 +47,36 @@ impl Baseline {
 }
 
 impl Writer {
-    /// The newest generation that is whole. Each damaged one adds a warning to `findings`.
+    /// The newest generation whose snapshot is whole. Each damaged one adds a warning to `findings`.
     pub fn baseline(&self, findings: &mut Vec<Finding>) -> Result<Option<Baseline>, Error> {
         for number in self.numbers()? {
-            match Generation::open(self.state.generation_dir(number)).and_then(Baseline::open) {
+            let dir = self.state.generation_dir(number);
+            let damage = match Generation::open(dir).and_then(Baseline::open) {
                 Ok(baseline) => return Ok(Some(baseline)),
-                Err(Error::Damaged { path, problem }) => findings.push(Finding::warning(format!(
-                    "{}: {problem}; changes are not checked against that generation",
-                    path.display()
-                ))),
+                Err(Error::Damaged { path, problem }) => format!("{}: {problem}", path.display()),
                 Err(error) => return Err(error),
+            };
+            if let Some(baseline) = self.salvage(number) {
+                findings.push(Finding::warning(format!("{damage}; that generation is replaced")));
+                return Ok(Some(baseline));
             }
+            findings.push(Finding::warning(format!(
+                "{damage}; changes are not checked against that generation"
+            )));
         }
         Ok(None)
+    }
+
+    /// The guard needs little more than a whole snapshot. An older record is better than none.
+    fn salvage(&self, number: u64) -> Option<Baseline> {
+        let dir = |number| self.state.generation_dir(number);
+        let generation = Generation::without_manifest(dir(number), number).ok()?;
+        generation.release_memory();
+        let mut numbers = self.numbers().ok()?.into_iter().filter(|&older| older <= number);
+        let record = numbers.find_map(|it| disk::read_json(&dir(it).join(RECORD)).ok());
+        let (report, record) =
+            (generation.report().unwrap_or_default(), record.unwrap_or_default());
+        Some(Baseline { generation, report, record, is_salvaged: true })
     }
 
     /// Installs what the guard lets through.
@@ -143,18 +163,20 @@ impl Writer {
 
         let report = Report { sources, findings, holds, guard };
         let digest = hex::encode(snapshot.digest());
-        let current = self.state.current_number()?;
-        let unchanged = baseline.filter(|Baseline { generation, report: last, .. }| {
-            let manifest = &generation.manifest;
-            Some(manifest.generation) == current
-                && manifest.digest == digest
-                && last.holds == report.holds
-        });
+        let current = self.current_number()?;
+        let unchanged =
+            baseline.filter(|Baseline { generation, report: last, is_salvaged, .. }| {
+                let manifest = &generation.manifest;
+                !is_salvaged
+                    && Some(manifest.generation) == current
+                    && manifest.digest == digest
+                    && last.holds == report.holds
+            });
         let manifest = match &unchanged {
             Some(same) => Manifest { source_read: read_at, ..same.generation.manifest.clone() },
             None => Manifest {
                 format: FORMAT,
-                generation: self.numbers()?.first().copied().max(current).unwrap_or(0) + 1,
+                generation: self.numbers()?.first().unwrap_or(&0) + 1,
                 digest,
                 bytes: bytes.len() as u64,
                 counts,

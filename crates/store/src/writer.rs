@@ -41,6 +41,7 @@ impl State {
         })?;
         let writer = Writer { state: self.clone(), _lock: lock };
         writer.prune()?;
+        writer.sweep();
         Ok(writer)
     }
 }
@@ -55,6 +56,15 @@ impl Writer {
             }
             None => ignore_missing(fs::remove_file(&path))
                 .map_err(|error| Error::io("remove", &path, error)),
+        }
+    }
+
+    /// The number of the generation that is being served, if the link leads to one.
+    pub(crate) fn current_number(&self) -> Result<Option<u64>, Error> {
+        match self.state.current_number() {
+            Ok(number) => Ok(number.filter(|&it| self.state.generation_dir(it).is_dir())),
+            Err(Error::Damaged { .. }) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -89,7 +99,7 @@ impl Writer {
     }
 
     fn write(&self, dir: &Path, files: &Files<'_>) -> Result<(), Error> {
-        disk::make_dir(dir)?;
+        disk::create_open_dir(dir).map_err(|error| Error::io("create", dir, error))?;
         disk::replace(&dir.join(names::SNAPSHOT), files.snapshot, disk::READ_ONLY)?;
         if let Some(proposed) = files.proposed {
             disk::replace(&dir.join(names::PROPOSED), proposed, disk::READ_ONLY)?;
@@ -104,7 +114,8 @@ impl Writer {
     /// The counter is odd while the link moves. Readers then trust only the file, so even a writer
     /// that dies between the two steps has its generation seen on the next call.
     fn swap(&self, number: u64) -> Result<(), Error> {
-        let (link, next) = (self.state.dir.join("current"), self.state.dir.join("current.new"));
+        let link = self.state.dir.join("current");
+        let next = disk::temporary(&link);
         let failed = |error| Error::io("write", &link, error);
         ignore_missing(fs::remove_file(&next)).map_err(failed)?;
         symlink(format!("generations/{number}"), &next).map_err(failed)?;
@@ -119,7 +130,7 @@ impl Writer {
     /// Removes old generations, and any newer than the current one, which a killed writer left.
     /// Processes that have one mapped keep it until they let go.
     fn prune(&self) -> Result<(), Error> {
-        let current = self.state.current_number()?;
+        let current = self.current_number()?;
         let (unfinished, finished): (Vec<_>, Vec<_>) =
             self.numbers()?.into_iter().partition(|&number| {
                 // With the link lost, finished generations are all that the guard has to go by.
@@ -132,6 +143,16 @@ impl Writer {
             fs::remove_dir_all(&dir).map_err(|error| Error::io("remove", &dir, error))?;
         }
         Ok(())
+    }
+
+    /// Removes the temporary files of a killed writer. One that stays does no harm.
+    fn sweep(&self) {
+        for dir in [self.state.dir.clone(), self.state.dir.join("current")] {
+            let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|file| file.path());
+            for path in paths.filter(|path| disk::is_temporary(path)) {
+                _ = fs::remove_file(path);
+            }
+        }
     }
 }
 
