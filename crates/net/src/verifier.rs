@@ -121,7 +121,8 @@ fn check_dates(fields: &TbsCertificate, now: UnixTime) -> Result<(), Certificate
     if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
         Err(CertificateError::NotValidYet)
     } else if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
-        Err(CertificateError::Expired)
+        let not_after = UnixTime::since_unix_epoch(validity.not_after.to_unix_duration());
+        Err(CertificateError::ExpiredContext { time: now, not_after })
     } else {
         Ok(())
     }

@@ -1,17 +1,13 @@
 //! Opens a connection: TCP, TLS as far as the settings and the past demand, and the bind.
 
-use std::time::Duration;
-
 use ldap3::{LdapConnAsync, LdapConnSettings, LdapError, StdStream};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 use whosit_directory::Entries;
 
-use super::failure::{Failure, code};
+use super::failure::{Failure, Limit};
 use super::search::Session;
-use super::{Bind, Ldap, Server, TlsHistory};
-
-/// What servers answer to StartTLS when they have no certificate.
-const NOT_OFFERED: [u32; 3] = [code::PROTOCOL_ERROR, code::UNAVAILABLE, code::UNWILLING];
+use super::{Bind, Ldap, Server, TlsHistory, start_tls};
 
 pub(super) async fn open<'a>(
     ldap: &'a Ldap,
@@ -21,6 +17,7 @@ pub(super) async fn open<'a>(
 ) -> Result<Session<'a>, Failure> {
     let wants_tls = server.is_ldaps || ldap.start_tls != Some(false);
     let secured = if wants_tls { secure(ldap, server, history).await? } else { None };
+    let is_secure = secured.is_some();
     let (connection, handle) = match secured {
         Some(secured) if ldap.tls.verify => secured,
         Some(secured) => {
@@ -36,12 +33,12 @@ pub(super) async fn open<'a>(
                      certificate, or set `start_tls = false` (sssd.conf: ldap_id_use_start_tls)"
                 ));
             }
-            let plain =
-                speak_ldap(connect(ldap, server).await?, "ldap://unused", ldap.timeouts.connect);
-            plain.await.map_err(|error| Failure::of(&error, "connecting", ldap.timeouts.connect))?
+            let stream = connect(ldap, server).await?;
+            let plain = speak_ldap(ldap, stream, LdapConnSettings::new(), "ldap://unused").await;
+            plain.map_err(|error| Failure::of(&error, "connecting", Limit::connect(ldap)))?
         }
     };
-    let mut session = Session::new(ldap, handle, tokio::spawn(connection.drive()));
+    let mut session = Session::new(ldap, handle, tokio::spawn(connection.drive()), is_secure);
     bind(ldap, &mut session).await?;
     Ok(session)
 }
@@ -54,32 +51,33 @@ async fn secure(
     server: &Server,
     history: &mut TlsHistory,
 ) -> Result<Option<Connection>, Failure> {
-    // A server with no TLS must not be held up by a CA file that is named and was never needed.
-    // So a failure to load is kept back until the server turns out to offer TLS.
-    let (client, unloadable) = match ldap.tls.load() {
-        Ok(client) => (client, None),
-        Err(error) => (whosit_net::TlsClient::trusting_nobody(), Some(error)),
-    };
+    let failed = |error| Failure::of(&error, "starting TLS", Limit::connect(ldap));
+    let mut stream = connect(ldap, server).await?;
+    if !server.is_ldaps {
+        let asking = timeout(ldap.timeouts.connect, start_tls::ask(&mut stream));
+        if !asking.await.map_err(|elapsed| failed(elapsed.into()))?? {
+            return refuse_plain_text(ldap, history).map_or(Ok(None), Err);
+        }
+    }
+    history.offered.insert(server.to_string());
+
+    // Loaded only now, so that a server with no TLS is not held up by a CA file that is missing.
+    let client = ldap.tls.load().map_err(Failure::for_all_servers)?;
     let config = client.for_host(&server.host).map_err(Failure::new)?;
-    let settings = connect(ldap, server).await?.set_config(config).set_starttls(!server.is_ldaps);
     // The library would take an IPv6 address for a bad name. Our verifier has the real host.
     let name = if server.host.contains(':') { "0.0.0.0" } else { &server.host };
-    let url = format!("{}://{name}", if server.is_ldaps { "ldaps" } else { "ldap" });
-    let timeout = ldap.timeouts.connect;
-    let result = speak_ldap(settings, &url, timeout).await;
-
-    if let Err(LdapError::LdapResult { result }) = &result
-        && NOT_OFFERED.contains(&result.rc)
-    {
-        return refuse_plain_text(ldap, history).map_or(Ok(None), Err);
-    }
-    // An I/O error comes from the handshake, so the server had agreed to one.
-    if matches!(result, Ok(_) | Err(LdapError::Io { .. })) {
-        history.offered.insert(server.to_string());
-    }
-    match unloadable {
-        Some(error) => Err(Failure::for_all_servers(error)),
-        None => result.map(Some).map_err(|error| Failure::of(&error, "starting TLS", timeout)),
+    let settings = LdapConnSettings::new().set_config(config);
+    match speak_ldap(ldap, stream, settings, &format!("ldaps://{name}")).await {
+        Ok(connection) => Ok(Some(connection)),
+        Err(LdapError::Io { source }) => {
+            Err(Failure::new(whosit_net::explain_tls_failure(&source).unwrap_or_else(|| {
+                format!(
+                    "the server hung up on the TLS handshake ({source}); check the scheme and the \
+                     port, and see the server's log"
+                )
+            })))
+        }
+        Err(error) => Err(failed(error)),
     }
 }
 
@@ -101,23 +99,26 @@ fn refuse_plain_text(ldap: &Ldap, history: &TlsHistory) -> Option<Failure> {
     )))
 }
 
-async fn connect(ldap: &Ldap, server: &Server) -> Result<LdapConnSettings, Failure> {
-    let timeout = ldap.timeouts.connect;
+async fn connect(ldap: &Ldap, server: &Server) -> Result<TcpStream, Failure> {
     let connect = async {
         let connecting = TcpStream::connect((server.host.as_str(), server.port));
-        let stream = tokio::time::timeout(timeout, connecting).await??;
+        let stream = timeout(ldap.timeouts.connect, connecting).await??;
         stream.set_nodelay(true)?;
-        Ok(LdapConnSettings::new().set_std_stream(StdStream::Tcp(stream.into_std()?)))
+        Ok(stream)
     };
-    connect.await.map_err(|error: LdapError| Failure::of(&error, "connecting", timeout))
+    connect
+        .await
+        .map_err(|error: LdapError| Failure::of(&error, "connecting", Limit::connect(ldap)))
 }
 
 async fn speak_ldap(
+    ldap: &Ldap,
+    stream: TcpStream,
     settings: LdapConnSettings,
     url: &str,
-    timeout: Duration,
 ) -> Result<Connection, LdapError> {
-    LdapConnAsync::with_settings(settings.set_conn_timeout(timeout), url).await
+    let settings = settings.set_std_stream(StdStream::Tcp(stream.into_std()?));
+    LdapConnAsync::with_settings(settings.set_conn_timeout(ldap.timeouts.connect), url).await
 }
 
 async fn bind(ldap: &Ldap, session: &mut Session<'_>) -> Result<(), Failure> {
@@ -132,7 +133,10 @@ async fn bind(ldap: &Ldap, session: &mut Session<'_>) -> Result<(), Failure> {
         }
     };
     match result.and_then(ldap3::LdapResult::success) {
-        Ok(_) => Ok(()),
+        Ok(_) => {
+            session.heard_from_server();
+            Ok(())
+        }
         Err(error) => Err(session.failure(error, &doing).await),
     }
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use ldap3::{LdapError, LdapResult};
 
+use super::Ldap;
+
 /// Result codes of RFC 4511.
 pub(super) mod code {
     pub(crate) const SUCCESS: u32 = 0;
@@ -23,6 +25,20 @@ pub(super) mod code {
     pub(crate) const INSUFFICIENT_ACCESS: u32 = 50;
     pub(crate) const UNAVAILABLE: u32 = 52;
     pub(crate) const UNWILLING: u32 = 53;
+}
+
+/// A time-out, and the key that sets it.
+#[derive(Clone, Copy)]
+pub(super) struct Limit(Duration, &'static str);
+
+impl Limit {
+    pub(super) fn connect(ldap: &Ldap) -> Self {
+        Self(ldap.timeouts.connect, "`connect_timeout` (sssd.conf: ldap_network_timeout)")
+    }
+
+    pub(super) fn reply(ldap: &Ldap) -> Self {
+        Self(ldap.timeouts.reply, "`reply_timeout` (sssd.conf: ldap_search_timeout)")
+    }
 }
 
 #[derive(Debug)]
@@ -45,12 +61,26 @@ impl Failure {
         Self::new("the reply is not valid LDAP; check the scheme and the port")
     }
 
+    pub(super) fn not_ldap() -> Self {
+        Self::new("the server hung up without a word of LDAP; check the scheme and the port")
+    }
+
+    /// With TLS 1.3 a client's handshake is over before the server has judged its certificate.
+    pub(super) fn dropped_after_handshake() -> Self {
+        Self::new(
+            "the server hung up right after the TLS handshake, so it may want a client certificate \
+             that it trusts; set `cert_file` and `key_file` (sssd.conf: ldap_tls_cert and \
+             ldap_tls_key), or see the server's log",
+        )
+    }
+
     /// `doing` completes "while ...".
-    pub(super) fn of(error: &LdapError, doing: &str, timeout: Duration) -> Self {
+    pub(super) fn of(error: &LdapError, doing: &str, Limit(timeout, key): Limit) -> Self {
         Self::new(match error {
             LdapError::LdapResult { result } => return Self::refused(result, doing),
             LdapError::Timeout { .. } => format!(
-                "timed out while {doing}: no answer in {} s; check the server and the network",
+                "timed out while {doing}: no answer in {} s; check the server and the network, \
+                 or raise {key}",
                 timeout.as_secs()
             ),
             LdapError::Io { source } => {
@@ -67,7 +97,11 @@ impl Failure {
 
     pub(super) fn refused(result: &LdapResult, doing: &str) -> Self {
         let cause = match result.rc {
-            code::SIZE_LIMIT | code::ADMIN_LIMIT => {
+            code::ADMIN_LIMIT => {
+                "a limit of the server's cut the result short; lift it for the bind DN (OpenLDAP: \
+                 `limits dn.exact=... size.prtotal=unlimited size.unchecked=unlimited`)"
+            }
+            code::SIZE_LIMIT => {
                 "the server's size limit cut the result short; lift it for the bind DN (OpenLDAP: \
                  `limits dn.exact=... size.prtotal=unlimited`)"
             }
@@ -85,6 +119,9 @@ impl Failure {
             }
             code::OPERATIONS_ERROR | code::INAPPROPRIATE_AUTH | code::INSUFFICIENT_ACCESS => {
                 "access was refused; bind as a DN that may read the directory"
+            }
+            code::UNWILLING if result.text.contains("authentication required") => {
+                "the server answers no anonymous client; bind as a DN that may read the directory"
             }
             code::REFERRAL => {
                 "the base is on another server; name that server, or correct the base"

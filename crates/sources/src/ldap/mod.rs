@@ -4,9 +4,11 @@ mod connect;
 mod failure;
 mod search;
 mod server;
+mod start_tls;
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -111,6 +113,7 @@ impl Ldap {
             tokio::time::timeout(self.timeouts.total, read).await
         };
         // The LDAP library panics on some malformed replies. That is this server's failure.
+        silence_library_panics();
         let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(read)));
         // Dropping the runtime would wait for a name lookup that has timed out.
         runtime.shutdown_background();
@@ -147,4 +150,18 @@ impl Ldap {
         session.close().await;
         Ok(entries)
     }
+}
+
+/// They end as an ordinary error, and a Rust backtrace beside it would only mislead.
+fn silence_library_panics() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let file = panic.location().map_or("", panic::Location::file);
+            if !file.contains("/ldap3") && !file.contains("/lber") {
+                report(panic);
+            }
+        }));
+    });
 }

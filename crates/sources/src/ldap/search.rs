@@ -5,7 +5,7 @@ use ldap3::controls::{Control, ControlType, PagedResults};
 use ldap3::{LdapError, LdapResult, Scope};
 use tokio::task::JoinHandle;
 
-use super::failure::{Failure, code};
+use super::failure::{Failure, Limit, code};
 use super::{Ldap, Referrals};
 use crate::base::Base;
 use crate::entry::Entry;
@@ -18,7 +18,10 @@ pub(super) struct Session<'a> {
     ldap: &'a Ldap,
     handle: ldap3::Ldap,
     driver: Option<JoinHandle<Result<(), LdapError>>>,
+    /// 0 once the server has turned out to refuse paging.
     page_size: u16,
+    is_secure: bool,
+    has_answered: bool,
 }
 
 impl<'a> Session<'a> {
@@ -26,8 +29,14 @@ impl<'a> Session<'a> {
         ldap: &'a Ldap,
         handle: ldap3::Ldap,
         driver: JoinHandle<Result<(), LdapError>>,
+        is_secure: bool,
     ) -> Self {
-        Self { ldap, handle, driver: Some(driver), page_size: ldap.page_size }
+        let (driver, page_size) = (Some(driver), ldap.page_size);
+        Self { ldap, handle, driver, page_size, is_secure, has_answered: false }
+    }
+
+    pub(super) fn heard_from_server(&mut self) {
+        self.has_answered = true;
     }
 
     /// The connection, with a time-out set for its next operation.
@@ -47,11 +56,14 @@ impl<'a> Session<'a> {
         let (mut cookie, mut empty_pages) = (Vec::new(), 0);
         loop {
             let is_first = cookie.is_empty();
-            self.handle.with_controls(PagedResults { size: self.page_size.into(), cookie });
+            if self.page_size > 0 {
+                self.handle.with_controls(PagedResults { size: self.page_size.into(), cookie });
+            }
             let (result, count) = self.request(base, &filter, attributes, &mut take).await?;
             cookie = Vec::new();
             // OpenLDAP refuses a page that is larger than its `size.pr`, and does not say how large.
-            if result.rc == code::ADMIN_LIMIT && is_first && count == 0 && self.page_size > 1 {
+            // With `size.prtotal=disabled` it refuses every page.
+            if result.rc == code::ADMIN_LIMIT && is_first && count == 0 && self.page_size > 0 {
                 self.page_size /= 2;
                 continue;
             }
@@ -98,15 +110,31 @@ impl<'a> Session<'a> {
 
     /// An operation learns only that its connection has gone. The driver knows why.
     pub(super) async fn failure(&mut self, error: LdapError, doing: &str) -> Failure {
-        let error = match self.driver.take_if(|driver| driver.is_finished()) {
-            Some(driver) if !matches!(error, LdapError::LdapResult { .. }) => match driver.await {
-                Ok(Err(cause)) => cause,
-                Ok(Ok(())) => error,
-                Err(_) => return Failure::malformed(),
-            },
-            _ => error,
+        let limit = Limit::reply(self.ldap);
+        if matches!(error, LdapError::LdapResult { .. } | LdapError::Timeout { .. }) {
+            return Failure::of(&error, doing, limit);
+        }
+        let cause = match self.driver.take_if(|driver| driver.is_finished()) {
+            Some(driver) => driver.await,
+            None => Ok(Ok(())),
         };
-        Failure::of(&error, doing, self.ldap.timeouts.reply)
+        match cause {
+            Err(_panic) => return Failure::malformed(),
+            Ok(Err(LdapError::Io { source })) => {
+                if let Some(problem) = whosit_net::explain_tls_failure(&source) {
+                    return Failure::new(problem);
+                }
+                if source.to_string() == "decoding error" {
+                    return Failure::malformed();
+                }
+            }
+            Ok(_) => {}
+        }
+        match (self.has_answered, self.is_secure) {
+            (true, _) => Failure::of(&error, doing, limit),
+            (false, true) => Failure::dropped_after_handshake(),
+            (false, false) => Failure::not_ldap(),
+        }
     }
 
     /// Sends one search request. Returns its result, and how many entries came.
@@ -125,7 +153,9 @@ impl<'a> Session<'a> {
         };
         let mut count = 0;
         loop {
-            match stream.next().await {
+            let reply = stream.next().await;
+            self.has_answered |= reply.is_ok();
+            match reply {
                 Ok(Some(reply)) if reply.is_ref() => self.referred(base, reply.0)?,
                 Ok(Some(reply)) if reply.is_intermediate() => {}
                 Ok(Some(reply)) => {
