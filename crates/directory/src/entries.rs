@@ -5,7 +5,8 @@ use compact_str::CompactString;
 use crate::dn;
 use crate::finding::{Finding, LeftOut, Map};
 use crate::limits::{MAX_GROUPS, MAX_MEMBERSHIPS, MAX_USERS, TooLarge};
-use crate::model::{Alias, Names, Origin, User};
+use crate::model::{Alias, Origin, User};
+use crate::names::Names;
 
 /// One whole read of one source.
 #[derive(Debug, Default)]

@@ -9,6 +9,7 @@ pub mod guard;
 pub mod limits;
 mod load;
 mod model;
+mod names;
 mod resolve;
 mod rules;
 mod template;

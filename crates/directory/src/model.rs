@@ -1,10 +1,10 @@
 //! The resolved directory: exactly what a snapshot holds.
 
-use std::collections::HashSet;
-
 use compact_str::CompactString;
-use indexmap::IndexSet;
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
+
+use crate::names::Names;
 
 #[derive(Clone, Debug, Default)]
 pub struct Directory {
@@ -90,32 +90,6 @@ pub struct Origin {
     pub dn: Box<str>,
     /// Stays the same when the entry is renamed.
     pub id: Box<[u8]>,
-}
-
-/// Each distinct string once. A million memberships name the same hundred thousand people.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Names(IndexSet<CompactString>);
-
-impl Names {
-    pub(crate) fn add(&mut self, name: &str) -> u32 {
-        self.find(name).unwrap_or_else(|| self.0.insert_full(name.into()).0 as u32)
-    }
-
-    pub(crate) fn find(&self, name: &str) -> Option<u32> {
-        self.0.get_index_of(name).map(|place| place as u32)
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-}
-
-impl std::ops::Index<u32> for Names {
-    type Output = str;
-
-    fn index(&self, place: u32) -> &str {
-        &self.0[place as usize]
-    }
 }
 
 /// Sorts, and drops repeats.

@@ -1,13 +1,13 @@
 //! Writes a snapshot. The bytes depend on the records alone, not on the order they came in.
 
-use std::collections::HashMap;
-
 use aws_lc_rs::digest::{SHA256, digest};
+use foldhash::HashMap;
 use whosit_snapshot::format::{self, HEADER_LEN, SECTION_ENTRY_LEN, SLOT_LEN, note, section};
 
 use crate::dn;
 use crate::limits::TooLarge;
-use crate::model::{Alias, Directory, Group, Names, Origin, User, make_set};
+use crate::model::{Alias, Directory, Group, Origin, User, make_set};
+use crate::names::Names;
 
 const SECTIONS: usize = 8;
 
@@ -34,7 +34,7 @@ impl Directory {
             |record, user| put_user(record, user, &mut patterns)
         })?;
         let groups = [section::GROUPS, section::GROUP_NAMES, section::GROUP_IDS];
-        let members = MemberOrder::new(&self.member_names);
+        let members = MemberOrder::new(&self.member_names)?;
         file.add_map(groups, self.groups.iter().map(|group| (group_head(group), group)), {
             |record, group| put_group(record, group, &members, &mut patterns)
         })?;
@@ -107,7 +107,6 @@ impl File {
                 record.clear();
                 record.extend(head.id.to_le_bytes());
                 record.push(head.domain);
-                put_field(&mut record, head.name.as_bytes());
                 put_rest(&mut record, rest);
                 put_field(out, &record);
             }
@@ -159,7 +158,7 @@ fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)]) -> Result<(), TooLarge> {
 
 fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a>) {
     record.extend(user.gid.to_le_bytes());
-    for text in [&user.gecos, &user.home, &user.shell] {
+    for text in [&user.name, &user.gecos, &user.home, &user.shell] {
         put_field(record, text.as_bytes());
     }
     let (mut steps, mut last) = (Vec::with_capacity(2 * user.gids.len() + 4), 0);
@@ -180,36 +179,43 @@ fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a
 fn put_group<'a>(
     record: &mut Vec<u8>,
     group: &'a Group,
-    order: &MemberOrder<'_>,
+    order: &MemberOrder,
     patterns: &mut Patterns<'a>,
 ) {
-    let mut ranks: Vec<_> = group.members.iter().map(|&name| order.ranks[name as usize]).collect();
-    make_set(&mut ranks);
-    let names = ranks.iter().map(|&rank| order.sorted[rank as usize]);
-    put_varint(record, ranks.len());
-    put_varint(record, names.clone().map(|name| 1 + name.len()).sum());
-    for name in names {
-        record.push(u8::try_from(name.len()).expect("every name was checked for its length"));
-        record.extend(name.as_bytes());
+    let mut starts: Vec<_> =
+        group.members.iter().map(|&name| order.starts[name as usize]).collect();
+    make_set(&mut starts);
+    let lengths: Vec<_> = starts.iter().map(|&start| order.text[start as usize]).collect();
+    put_field(record, group.name.as_bytes());
+    put_varint(record, lengths.iter().map(|&len| usize::from(len) + 1).sum());
+    put_field(record, &lengths);
+    for (start, len) in starts.into_iter().zip(lengths) {
+        record.extend(&order.text[start as usize + 1..][..usize::from(len) + 1]);
     }
     put_notes(record, &group.name, &group.aliases, &group.origin, patterns);
 }
 
-/// Sorts all member names once, so that each group sorts only numbers.
-struct MemberOrder<'a> {
-    sorted: Vec<&'a str>,
-    ranks: Vec<u32>,
+/// All member names, sorted once and packed tightly, so that each group sorts only numbers and
+/// copies from memory that stays in the cache.
+struct MemberOrder {
+    /// For each name its length, its bytes and a NUL.
+    text: Vec<u8>,
+    /// Where in `text` each of the [`Names`] is.
+    starts: Vec<u32>,
 }
 
-impl<'a> MemberOrder<'a> {
-    fn new(names: &'a Names) -> Self {
+impl MemberOrder {
+    fn new(names: &Names) -> Result<Self, TooLarge> {
         let mut places: Vec<_> = (0..names.len() as u32).collect();
         places.sort_by_key(|&place| &names[place]);
-        let mut ranks = vec![0; places.len()];
-        for (rank, &place) in (0..).zip(&places) {
-            ranks[place as usize] = rank;
+        let (mut text, mut starts) = (Vec::new(), vec![0; places.len()]);
+        for place in places {
+            let name = &names[place];
+            starts[place as usize] = offset(text.len())?;
+            text.push(u8::try_from(name.len()).expect("every name was checked for its length"));
+            text.extend(name.bytes().chain([0]));
         }
-        Self { sorted: places.iter().map(|&place| &names[place]).collect(), ranks }
+        Ok(Self { text, starts })
     }
 }
 

@@ -33,27 +33,30 @@ pub(crate) struct Buffer<'a>(pub(crate) &'a mut [MaybeUninit<u8>]);
 impl<'a> Buffer<'a> {
     #[inline]
     pub(crate) fn passwd(mut self, user: &User<'_>) -> Result<libc::Passwd, Failure> {
-        Ok(libc::Passwd {
-            name: self.string(user.name)?,
-            password: self.string(PASSWORD)?,
-            uid: user.uid,
-            gid: user.gid,
-            gecos: self.string(user.gecos)?,
-            home: self.string(user.home)?,
-            shell: self.string(user.shell)?,
-        })
+        let password = self.string(PASSWORD)?;
+        let text = self.copy(user.text())?;
+        let place = |field: &[u8]| field.as_ptr().addr() - user.text().as_ptr().addr();
+        for field in [user.name, user.gecos, user.home] {
+            text.get_mut(place(field) + field.len()).ok_or(Failure::Unavailable)?.write(0);
+        }
+        let start = text.as_mut_ptr().cast::<c_char>();
+        let [name, gecos, home, shell] =
+            [user.name, user.gecos, user.home, user.shell].map(|it| start.wrapping_add(place(it)));
+        Ok(libc::Passwd { name, password, uid: user.uid, gid: user.gid, gecos, home, shell })
     }
 
     /// Callers double their buffer until a large group fits, so all the room is taken before any
     /// member is copied.
     #[inline]
     pub(crate) fn group(mut self, group: &Group<'_>) -> Result<libc::Group, Failure> {
-        let (count, packed) = (group.members().len(), group.members().packed());
+        let (lengths, names) = group.members().packed();
         self.take(self.0.as_ptr().addr().wrapping_neg() % POINTER_LEN)?;
-        let pointers = self.take((count + 1) * POINTER_LEN)?;
+        let pointers = self.take((lengths.len() + 1) * POINTER_LEN)?;
         let (name, password) = (self.string(group.name)?, self.string(PASSWORD)?);
-        let names = self.copy(packed)?;
-        unpack(packed, names, pointers.as_chunks_mut().0).ok_or(Failure::Unavailable)?;
+        let copied = self.copy(names)?;
+        if point_at(copied.as_mut_ptr().expose_provenance(), lengths, pointers) != names.len() {
+            return Err(Failure::Unavailable);
+        }
         Ok(libc::Group { name, password, gid: group.gid, members: pointers.as_mut_ptr().cast() })
     }
 
@@ -83,24 +86,20 @@ impl<'a> Buffer<'a> {
     }
 }
 
-/// Turns `names`, a copy of `packed`, into C strings: each length byte becomes the NUL that ends
-/// the name before it.
+/// Fills `pointers` for names that follow each other from `start` on, and ends it with a null.
+/// Returns how many bytes the names take. If that is how many there are, each pointer is good: at
+/// worst a damaged name runs on to the NUL that `copy` put after them all.
 #[inline]
-fn unpack(
-    packed: &[u8],
-    names: &mut [MaybeUninit<u8>],
-    pointers: &mut [[MaybeUninit<u8>; POINTER_LEN]],
-) -> Option<()> {
+fn point_at(start: usize, lengths: &[u8], pointers: &mut [MaybeUninit<u8>]) -> usize {
     let encode = |address: usize| address.to_ne_bytes().map(MaybeUninit::new);
-    let base = names.as_mut_ptr().expose_provenance();
-    let (last, pointers) = pointers.split_last_mut()?;
-    let mut at = 0;
-    for pointer in pointers {
-        let len = usize::from(*packed.get(at)?);
-        names.get_mut(at)?.write(0);
-        *pointer = encode(base + at + 1);
-        at += 1 + len;
+    let pointers = pointers.as_chunks_mut().0;
+    let mut at = start;
+    for (pointer, &len) in pointers.iter_mut().zip(lengths) {
+        *pointer = encode(at);
+        at += usize::from(len) + 1;
     }
-    *last = encode(0);
-    (at == packed.len()).then_some(())
+    if let Some(last) = pointers.last_mut() {
+        *last = encode(0);
+    }
+    at - start
 }

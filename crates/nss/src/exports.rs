@@ -187,9 +187,7 @@ fn look_up(
     errno: Option<&mut c_int>,
     answer: impl FnOnce(&Snapshot<'_>) -> Result<(), Failure>,
 ) -> c_int {
-    let reader = Reader::current();
-    let snapshot = reader.as_ref().and_then(Reader::snapshot);
-    status(errno, snapshot.ok_or(Failure::Unavailable).and_then(answer))
+    status(errno, Reader::with(|snapshot| answer(snapshot.ok_or(Failure::Unavailable)?)))
 }
 
 #[inline]

@@ -39,6 +39,20 @@ impl Reader {
         }
     }
 
+    /// Like `current`, but in the usual case without building a `Reader`, which is large.
+    #[inline]
+    pub(crate) fn with<T>(work: impl FnOnce(Option<&Snapshot<'_>>) -> T) -> T {
+        let (newest, reopened);
+        newest = Reference::newest();
+        work(match newest.as_ref().and_then(Reference::generation) {
+            Some(generation) if generation.is_current() => Some(generation.snapshot()),
+            _ => {
+                reopened = Self::reopen(Reference::newest());
+                reopened.as_ref().and_then(Self::snapshot)
+            }
+        })
+    }
+
     #[inline]
     pub(crate) fn snapshot(&self) -> Option<&Snapshot<'_>> {
         match self {

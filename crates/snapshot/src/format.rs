@@ -53,25 +53,35 @@ pub fn is_forbidden_id(id: u32) -> bool {
 }
 
 /// The index hash of a name. It ignores case, so one probe serves every domain's case rule.
+///
+/// The folded name, as UTF-8, is taken in words of eight bytes, the last one filled with zeros.
 #[inline]
 pub fn hash_name(name: &[u8]) -> u32 {
-    let hash = if name.is_ascii() {
-        fnv1a(name.iter().map(|byte| u32::from(byte.to_ascii_lowercase())))
-    } else {
-        fnv1a(fold(name))
-    };
-    mix(hash)
+    let (mut hash, mut bits) = (0, 0);
+    for word in words(name) {
+        bits |= word;
+        hash = absorb(hash, ascii_lowercase(word));
+    }
+    mix(if bits & repeated(0x80) == 0 { hash } else { absorb_folded(name) })
+}
+
+/// Whether `name` has an `@` or a backslash.
+#[inline]
+pub(crate) fn may_be_qualified(name: &[u8]) -> bool {
+    let zeros = |word: u64| word.wrapping_sub(repeated(1)) & !word & repeated(0x80);
+    let found = |word| zeros(word ^ repeated(b'@')) | zeros(word ^ repeated(b'\\'));
+    words(name).fold(0, |bits, word| bits | found(word)) != 0
 }
 
 /// The index hash of a uid or gid.
 #[inline]
 pub fn hash_id(id: u32) -> u32 {
-    mix(u64::from(id))
+    mix(absorb(0, u64::from(id)))
 }
 
 /// The check word, over the header up to the word itself and the table of sections.
 pub fn hash_header(head: &[u8], table: &[u8]) -> u64 {
-    fnv1a(head.iter().chain(table).map(|&byte| u32::from(byte)))
+    words(head).chain(words(table)).fold(0, absorb)
 }
 
 /// The slot at which the search for `hash` starts.
@@ -80,17 +90,69 @@ pub fn home_slot(hash: u32, slots: usize) -> usize {
     (u64::from(hash).wrapping_mul(slots as u64) >> 32) as usize
 }
 
+/// A lookup cannot fetch its slot until the hash is known, so names are not taken byte by byte.
 #[inline]
-fn fnv1a(units: impl Iterator<Item = u32>) -> u64 {
-    units.fold(0xcbf2_9ce4_8422_2325, |hash, unit| {
-        (hash ^ u64::from(unit)).wrapping_mul(0x0100_0000_01b3)
-    })
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let (whole, rest) = bytes.as_chunks();
+    let last = (!rest.is_empty()).then(|| match bytes.last_chunk() {
+        Some(&end) => u64::from_le_bytes(end) >> (64 - 8 * rest.len()),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    });
+    whole.iter().map(|&word| u64::from_le_bytes(word)).chain(last)
+}
+
+/// Right only if every byte is ASCII.
+#[inline]
+fn ascii_lowercase(word: u64) -> u64 {
+    let from_a = word.wrapping_add(repeated(0x80 - b'A'));
+    let past_z = word.wrapping_add(repeated(0x7f - b'Z'));
+    word | (from_a & !past_z & repeated(0x80)) >> 2
+}
+
+#[cold]
+fn absorb_folded(name: &[u8]) -> u64 {
+    let (mut hash, mut word, mut shift) = (0, 0, 0);
+    for unit in fold(name) {
+        let character = char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER);
+        for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+            word |= u64::from(byte) << shift;
+            shift = (shift + 8) % 64;
+            if shift == 0 {
+                hash = absorb(hash, core::mem::take(&mut word));
+            }
+        }
+    }
+    if shift == 0 { hash } else { absorb(hash, word) }
+}
+
+#[inline]
+fn absorb(hash: u64, word: u64) -> u64 {
+    let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ product >> 32
 }
 
 /// Spreads keys that differ in their last bits, as consecutive ids and numbered names do.
 #[inline]
-fn mix(value: u64) -> u32 {
-    let value = (value ^ (value >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (value >> 32) as u32
+fn mix(hash: u64) -> u32 {
+    (absorb(hash, 0) >> 32) as u32
+}
+
+const fn repeated(byte: u8) -> u64 {
+    u64::from_ne_bytes([byte; 8])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_ways_agree_with_the_plain_ones_at_every_length() {
+        for (len, byte) in (1..20).flat_map(|len| (0..0x80).map(move |byte| (len, byte))) {
+            let mut name = *b"Mixed.Case_Name-0123";
+            name[len - 1] = byte;
+            let name = &name[..len];
+            assert_eq!(hash_name(name), mix(absorb_folded(name)));
+            assert_eq!(may_be_qualified(name), byte == b'@' || byte == b'\\');
+        }
+    }
 }

@@ -27,10 +27,19 @@ pub struct User<'a> {
     pub domain: u8,
     /// What is known beyond the passwd line.
     pub notes: Notes<'a>,
+    text: &'a [u8],
     gids: &'a [u8],
 }
 
 impl<'a> User<'a> {
+    /// The bytes in which name, gecos, home and shell lie, in that order and with at least one
+    /// byte between them, for the NSS module to copy at once.
+    #[doc(hidden)]
+    #[inline]
+    pub fn text(&self) -> &'a [u8] {
+        self.text
+    }
+
     /// The supplementary groups, in rising order. The primary group may be among them.
     #[inline]
     pub fn gids(&self) -> Gids<'a> {
@@ -93,16 +102,17 @@ impl Iterator for Gids<'_> {
 /// The names of a group's members.
 #[derive(Clone, Copy, Debug)]
 pub struct Members<'a> {
-    count: usize,
-    packed: Bytes<'a>,
+    lengths: &'a [u8],
+    names: Bytes<'a>,
 }
 
 impl<'a> Members<'a> {
-    /// The names still to come, each behind one byte that gives its length. A caller that wants
-    /// them all can copy them at once.
+    /// The length of each name, and the names with a NUL after each, for the NSS module to copy at
+    /// once. Neither has been checked against the other.
+    #[doc(hidden)]
     #[inline]
-    pub fn packed(&self) -> &'a [u8] {
-        self.packed.0
+    pub fn packed(&self) -> (&'a [u8], &'a [u8]) {
+        (self.lengths, self.names.0)
     }
 }
 
@@ -111,14 +121,14 @@ impl<'a> Iterator for Members<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.count = self.count.checked_sub(1)?;
-        let name = self.packed.u8().and_then(|len| self.packed.take(usize::from(len)));
+        let &len = self.lengths.split_off_first()?;
+        let name = self.names.take(usize::from(len)).filter(|_| self.names.u8() == Some(0));
         Some(name.ok_or(Error::Damaged))
     }
 
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.count, Some(self.count))
+        (self.lengths.len(), Some(self.lengths.len()))
     }
 }
 
@@ -177,6 +187,9 @@ impl<'a> Notes<'a> {
 
 /// What the indexes need to know of either kind of record.
 pub(crate) trait Record<'a>: Sized {
+    /// How many cache lines after its first a lookup of an ordinary record reads.
+    const LINES_AHEAD: usize;
+
     fn read(records: &mut Bytes<'a>) -> Option<Self>;
     fn id(&self) -> u32;
     fn name(&self) -> &'a [u8];
@@ -185,13 +198,18 @@ pub(crate) trait Record<'a>: Sized {
 }
 
 impl<'a> Record<'a> for User<'a> {
+    const LINES_AHEAD: usize = 1;
+
     #[inline]
     fn read(records: &mut Bytes<'a>) -> Option<Self> {
-        let (uid, domain, name, mut rest) = head(records)?;
-        let gid = rest.u32().filter(|&gid| !is_forbidden_id(gid))?;
-        let (gecos, home, shell) = (rest.field()?, rest.field()?, rest.field()?);
+        let mut rest = Bytes(records.field()?);
+        let (uid, domain, gid) = (id(&mut rest)?, rest.u8()?, id(&mut rest)?);
+        let start = rest;
+        let (name, gecos, home, shell) =
+            (name(&mut rest)?, rest.field()?, rest.field()?, rest.field()?);
+        let text = start.0.get(..start.0.len() - rest.0.len())?;
         let gids = rest.field()?;
-        Some(Self { name, uid, gid, gecos, home, shell, domain, notes: notes(rest)?, gids })
+        Some(Self { name, uid, gid, gecos, home, shell, domain, notes: notes(rest)?, text, gids })
     }
 
     fn id(&self) -> u32 {
@@ -212,12 +230,14 @@ impl<'a> Record<'a> for User<'a> {
 }
 
 impl<'a> Record<'a> for Group<'a> {
+    const LINES_AHEAD: usize = 4;
+
     #[inline]
     fn read(records: &mut Bytes<'a>) -> Option<Self> {
-        let (gid, domain, name, mut rest) = head(records)?;
-        let count = rest.varint()? as usize;
-        let packed = rest.field().filter(|packed| count <= packed.len() / 2)?;
-        let members = Members { count, packed: Bytes(packed) };
+        let mut rest = Bytes(records.field()?);
+        let (gid, domain, name) = (id(&mut rest)?, rest.u8()?, name(&mut rest)?);
+        let names_len = rest.varint()? as usize;
+        let members = Members { lengths: rest.field()?, names: Bytes(rest.take(names_len)?) };
         Some(Self { name, gid, domain, notes: notes(rest)?, members })
     }
 
@@ -241,12 +261,13 @@ impl<'a> Record<'a> for Group<'a> {
 /// The writer never stores root's id or name. Checking again here means that damage to the file
 /// cannot make anyone root either.
 #[inline]
-fn head<'a>(records: &mut Bytes<'a>) -> Option<(u32, u8, &'a [u8], Bytes<'a>)> {
-    let mut record = Bytes(records.field()?);
-    let id = record.u32().filter(|&id| !is_forbidden_id(id))?;
-    let domain = record.u8()?;
-    let name = record.field().filter(|&name| !matches!(name, b"" | b"root"))?;
-    Some((id, domain, name, record))
+fn id(record: &mut Bytes<'_>) -> Option<u32> {
+    record.u32().filter(|&id| !is_forbidden_id(id))
+}
+
+#[inline]
+fn name<'a>(record: &mut Bytes<'a>) -> Option<&'a [u8]> {
+    record.field().filter(|&name| !matches!(name, b"" | b"root"))
 }
 
 #[inline]

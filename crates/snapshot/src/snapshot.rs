@@ -137,7 +137,7 @@ impl<'a> Snapshot<'a> {
     /// their mail address.
     #[inline]
     fn by_name<R: Record<'a>>(&self, map: &Map<'a>, key: &[u8]) -> Result<Option<R>, Error> {
-        if key.iter().any(|&byte| byte == b'@' || byte == b'\\')
+        if format::may_be_qualified(key)
             && let Some(found) = self.by_qualified_name(map, key)?
         {
             return Ok(Some(found));
@@ -150,6 +150,7 @@ impl<'a> Snapshot<'a> {
         })
     }
 
+    #[cold]
     fn by_qualified_name<R: Record<'a>>(
         &self,
         map: &Map<'a>,
@@ -175,6 +176,11 @@ impl<'a> Map<'a> {
         wanted: impl Fn(&R) -> bool,
     ) -> Result<Option<R>, Error> {
         index.find(hash, |offset| {
+            // Each length in a record leads to the next, so its cache lines would be fetched one
+            // after another. Touching them first has them arrive together.
+            for line in 1..=R::LINES_AHEAD {
+                core::hint::black_box(self.records.get(offset + line * 64).copied());
+            }
             let record = Bytes::at(self.records, offset).and_then(|mut at| R::read(&mut at));
             Ok(Some(record.ok_or(Error::Damaged)?).filter(&wanted))
         })

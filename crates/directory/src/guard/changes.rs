@@ -1,7 +1,8 @@
 //! Finds the dangerous changes between what is served and what the source now says.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::{HashMap, HashSet};
 use whosit_snapshot::{self as stored, Error, Snapshot};
 
 use super::hold::{Cause, Hold};
@@ -29,7 +30,7 @@ impl<'a> Before<'a> {
         let groups: Vec<_> = snapshot.groups().collect::<Result<_, _>>()?;
         let user_pairs = Pairing::new(&users, &proposed.users);
         let group_pairs = Pairing::new(&groups, &proposed.groups);
-        let mut group_by_gid = HashMap::new();
+        let mut group_by_gid = HashMap::default();
         for (place, group) in groups.iter().enumerate() {
             if group_pairs.new_of(place).is_some() || !group_by_gid.contains_key(&group.gid) {
                 group_by_gid.insert(group.gid, place);

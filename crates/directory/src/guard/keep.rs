@@ -1,7 +1,6 @@
 //! Takes the held changes, and no others, back out of a proposed directory.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use whosit_snapshot::Error;
 
 use super::HeldAccess;
@@ -47,7 +46,7 @@ impl Undo<'_> {
     fn keep_gids(&mut self) -> Result<(), Error> {
         let (before, denied) = (self.before, &self.held.denied_groups);
         let Directory { users, groups, member_names, .. } = &mut *self.directory;
-        let mut claimants = HashMap::<u32, Vec<usize>>::new();
+        let mut claimants = HashMap::<u32, Vec<usize>>::default();
         for &place in denied {
             claimants.insert(groups[place].gid, Vec::new());
         }

@@ -1,6 +1,6 @@
 //! Tells which entry of one generation is which in the next.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::model::{Group, User};
 use whosit_snapshot as stored;

@@ -1,7 +1,8 @@
 //! The record of who last held each id that nobody holds now.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::changes::Before;

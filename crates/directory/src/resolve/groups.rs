@@ -1,8 +1,7 @@
 //! Which groups are served, which are only granted, and which only pass their members on.
 
-use std::collections::HashSet;
-
 use compact_str::CompactString;
+use foldhash::HashSet;
 
 use super::screen::{Claim, Screen};
 use super::users::Admitted;

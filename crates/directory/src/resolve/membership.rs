@@ -6,7 +6,8 @@ use super::users::Admitted;
 use crate::dn;
 use crate::finding::Map;
 use crate::limits::{MAX_MEMBERSHIPS, TooLarge};
-use crate::model::{Names, make_set};
+use crate::model::make_set;
+use crate::names::Names;
 use crate::text::check_name;
 
 /// The strings that the groups' entries refer to.
@@ -38,14 +39,14 @@ pub(super) fn link(
     let rules = screen.naming.rules;
 
     // Marked with the group being worked on, so that they need no clearing in between.
-    let mut group_met = vec![usize::MAX; groups.len()];
-    let mut user_met = vec![usize::MAX; users.len()];
-    let mut steps = 0;
+    let mut group_met = vec![u32::MAX; groups.len()];
+    let mut user_met = vec![u32::MAX; users.len()];
+    let (mut grants, mut steps) = (Vec::new(), 0);
     for top in 0..groups.len() {
         let Some(gid) = groups[top].granted else { continue };
         let mut names = Vec::new();
         let mut queue = std::collections::VecDeque::from([(top, 0)]);
-        group_met[top] = top;
+        group_met[top] = top as u32;
         while let Some((group, depth)) = queue.pop_front() {
             let entry = &groups[group].entry;
             steps += entry.member_names.len() + entry.member_dns.len();
@@ -54,10 +55,10 @@ pub(super) fn link(
             }
             let named = entry.member_names.iter().map(|&name| by_name[name as usize]);
             for target in named.chain(entry.member_dns.iter().map(|&dn| by_dn[dn as usize])) {
-                let is_new = |met: &mut usize| std::mem::replace(met, top) != top;
+                let is_new = |met: &mut u32| std::mem::replace(met, top as u32) != top as u32;
                 match target {
                     Target::User(user) if is_new(&mut user_met[user as usize]) => {
-                        users[user as usize].user.gids.push(gid);
+                        grants.push((user, gid));
                         names.push(user_names[user as usize]);
                     }
                     Target::Group(inner)
@@ -75,10 +76,27 @@ pub(super) fn link(
             group.members = names;
         }
     }
-    for admitted in users {
+    hand_out(grants, users);
+    Ok(())
+}
+
+/// Gives each user their gids. Sorting the pairs by counting first is several times faster than
+/// visiting a user for each of them.
+fn hand_out(grants: Vec<(u32, u32)>, users: &mut [Admitted]) {
+    let mut starts = vec![0u32; users.len() + 1];
+    grants.iter().for_each(|&(user, _)| starts[user as usize] += 1);
+    for user in 1..starts.len() {
+        starts[user] += starts[user - 1];
+    }
+    let mut gids = vec![0; grants.len()];
+    for (user, gid) in grants {
+        starts[user as usize] -= 1;
+        gids[starts[user as usize] as usize] = gid;
+    }
+    for (admitted, span) in users.iter_mut().zip(starts.windows(2)) {
+        admitted.user.gids.extend(&gids[span[0] as usize..span[1] as usize]);
         make_set(&mut admitted.user.gids);
     }
-    Ok(())
 }
 
 /// `memberUid` matches exactly, whatever the rule for case, as it does on the server.

@@ -2,13 +2,14 @@
 
 mod groups;
 mod membership;
-mod names;
+mod naming;
 mod screen;
 mod users;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
 use whosit_snapshot::Snapshot;
 
 use crate::entries::Entries;
@@ -17,7 +18,7 @@ use crate::limits::{MAX_SOURCES, TooLarge};
 use crate::model::{Alias, Directory};
 use crate::rules::Rules;
 use crate::text::folded;
-use names::Naming;
+use naming::Naming;
 use screen::Screen;
 
 /// Builds one directory from any number of sources. The earlier source wins a name or an id.
@@ -85,7 +86,7 @@ fn folded_names<'a>(names: impl Iterator<Item = &'a CompactString>) -> HashSet<C
 
 /// An address that two entries have says nothing about who is meant, so it finds neither.
 fn drop_shared_aliases(mut lists: Vec<&mut Vec<Alias>>) {
-    let mut owners = HashMap::new();
+    let mut owners = HashMap::default();
     for (owner, aliases) in lists.iter().enumerate() {
         for alias in aliases.iter() {
             if let Alias::Address(address) = alias {
@@ -105,7 +106,7 @@ fn drop_shared_aliases(mut lists: Vec<&mut Vec<Alias>>) {
 }
 
 fn shared_ids<'a>(map: Map, holders: impl Iterator<Item = (u32, &'a str)>) -> Vec<Finding> {
-    let mut first = HashMap::new();
+    let mut first = HashMap::default();
     let mut shared = BTreeMap::<u32, Vec<&str>>::new();
     for (id, name) in holders {
         match *first.entry(id).or_insert(name) {

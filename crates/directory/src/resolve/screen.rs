@@ -1,15 +1,15 @@
 //! The checks that users and groups have in common, and the report of those that fail them.
 
-use std::collections::HashSet;
-
 use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
 use whosit_snapshot::Snapshot;
 use whosit_snapshot::format::is_forbidden_id;
 
-use super::names::Naming;
+use super::naming::Naming;
 use crate::entries::Places;
 use crate::finding::{Finding, LeftOut, Map, some_of};
 use crate::model::Origin;
+use crate::names::Names;
 use crate::rules::SystemIds;
 use crate::text::check_length;
 
@@ -125,16 +125,22 @@ impl<'a> Screen<'a> {
     pub(super) fn losers<'c>(
         &mut self,
         map: Map,
-        claims: impl Iterator<Item = (usize, Claim<'c>)>,
+        claims: impl Iterator<Item = (usize, Claim<'c>)> + Clone,
     ) -> HashSet<usize> {
-        let mut claims: Vec<_> = claims.collect();
-        claims.sort_by_cached_key(|(_, claim)| self.naming.key(claim.name));
-        let naming = self.naming;
-        let mut losers = HashSet::new();
-        for rivals in claims.chunk_by_mut(|a, b| naming.key(a.1.name) == naming.key(b.1.name)) {
-            if rivals.len() == 1 {
-                continue;
-            }
+        let mut keys = Names::default();
+        let keyed: Vec<_> =
+            claims.clone().map(|(_, it)| keys.add(&self.naming.key(it.name))).collect();
+        let mut counts = vec![0u32; keys.len()];
+        keyed.iter().for_each(|&key| counts[key as usize] += 1);
+        let mut shared = HashMap::<u32, Vec<_>>::default();
+        for (key, claim) in
+            keyed.into_iter().zip(claims).filter(|&(key, _)| counts[key as usize] > 1)
+        {
+            shared.entry(key).or_default().push(claim);
+        }
+
+        let mut losers = HashSet::default();
+        for rivals in shared.values_mut() {
             rivals.sort_by_key(|(_, claim)| (claim.origin, claim.line));
             let winner = self.winner(map, rivals);
             for (rank, &(place, claim)) in rivals.iter().enumerate() {

@@ -1,8 +1,7 @@
 //! Which users are served, and with what name, home and shell.
 
-use std::collections::HashSet;
-
 use compact_str::CompactString;
+use foldhash::HashSet;
 
 use super::screen::{Claim, Screen};
 use crate::entries::UserEntry;
@@ -47,7 +46,7 @@ pub(super) fn admit(
     let claims = users.iter().map(|it| claim(&it.user, it.raw_name(), it.line));
     let losers = screen.losers(Map::User, claims.enumerate());
     remove_places(&mut users, &losers);
-    users.sort_unstable_by(|a, b| a.user.name.cmp(&b.user.name));
+    users.sort_by_cached_key(|admitted| admitted.user.name.clone());
     users
 }
 

@@ -1,8 +1,7 @@
 //! From the name in an entry to the name that is served, and the others that find it.
 
-use std::collections::HashSet;
-
 use compact_str::{CompactString, format_compact};
+use foldhash::HashSet;
 use whosit_snapshot::format::{domain_flag, same_folded};
 
 use crate::limits::MAX_ALIASES;
