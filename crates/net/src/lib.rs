@@ -1,15 +1,17 @@
-//! TLS and credentials. Files are read each time they are needed, so a swapped Secret or a renewed
+//! Connections, TLS and credentials. Files are read each time they are needed, so a swapped Secret or a renewed
 //! certificate takes effect with the next connection.
 #![forbid(unsafe_code)]
 
 mod secret;
+mod socket;
 mod tls;
 mod verifier;
 
 use std::path::PathBuf;
 
 pub use secret::{Password, Secret};
-pub use tls::{Tls, TlsClient, explain_tls_failure};
+pub use socket::Socket;
+pub use tls::{Tls, TlsClient, TlsStream, explain_tls_failure};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", path.display())]

@@ -3,17 +3,18 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig};
+use rustls::{CertificateError, ClientConfig, ClientConnection};
 use serde::{Deserialize, Serialize};
 
 use crate::verifier::{Trust, Verifier};
-use crate::{FileError, read_small};
+use crate::{FileError, Socket, read_small};
+
+pub type TlsStream = rustls::StreamOwned<ClientConnection, Socket>;
 
 /// The `[source.tls]` table of whosit.toml.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +44,7 @@ pub struct TlsClient {
 
 impl Tls {
     pub fn load(&self) -> Result<TlsClient, FileError> {
-        let provider = provider();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let trust = self.verify.then(|| self.authorities()).transpose()?;
         let identity = self.cert_file.as_ref().map(|cert| self.identity(cert, &provider));
         Ok(TlsClient {
@@ -97,10 +98,20 @@ impl Tls {
 }
 
 impl TlsClient {
-    /// A configuration that accepts only a certificate for `host`, a DNS name or an address.
-    pub fn for_host(&self, host: &str) -> io::Result<Arc<ClientConfig>> {
+    /// Shakes hands over `socket`, and accepts only a certificate for `host`, a DNS name or an
+    /// address.
+    pub fn connect(&self, host: &str, mut socket: Socket) -> io::Result<TlsStream> {
+        let host = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let mut connection =
+            ClientConnection::new(self.config()?, host).map_err(io::Error::other)?;
+        while connection.is_handshaking() {
+            connection.complete_io(&mut socket)?;
+        }
+        Ok(TlsStream::new(connection, socket))
+    }
+
+    fn config(&self) -> io::Result<Arc<ClientConfig>> {
         let verifier = Verifier {
-            host: ServerName::try_from(host.to_owned()).map_err(io::Error::other)?,
             trust: self.trust.clone(),
             algorithms: self.provider.signature_verification_algorithms,
         };
@@ -125,21 +136,8 @@ pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
     let error = error.get_ref()?.downcast_ref::<rustls::Error>()?;
     let cure = match error {
         InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            return Some(
-                "TLS failed: no trusted CA signed the server's certificate; name the CA in \
-                 `ca_file` (sssd.conf: ldap_tls_cacert)"
-                    .into(),
-            );
-        }
-        InvalidCertificate(CertificateError::ExpiredContext { not_after, .. }) => {
-            let end = x509_cert::der::DateTime::from_unix_duration(Duration::from_secs(
-                not_after.as_secs(),
-            ));
-            return Some(format!(
-                "TLS failed: the server's certificate expired at {}; reissue it, or check this \
-                 machine's clock",
-                end.ok()?
-            ));
+            "no trusted CA signed the server's certificate; name the CA in `ca_file` \
+             (sssd.conf: ldap_tls_cacert)"
         }
         InvalidCertificate(
             CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
@@ -153,10 +151,6 @@ pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
         _ => "whosit needs TLS 1.2 or later, with ECDHE and an AEAD cipher",
     };
     Some(format!("TLS failed ({error}): {cure}"))
-}
-
-fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 /// Reads PEM, or one certificate in DER, which is how Windows exports them.

@@ -29,7 +29,6 @@ impl Trust {
 
 #[derive(Debug)]
 pub(crate) struct Verifier {
-    pub(crate) host: ServerName<'static>,
     /// `None` accepts any certificate.
     pub(crate) trust: Option<Arc<Trust>>,
     pub(crate) algorithms: WebPkiSupportedAlgorithms,
@@ -40,7 +39,7 @@ impl ServerCertVerifier for Verifier {
         &self,
         leaf: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
+        host: &ServerName<'_>,
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
@@ -67,8 +66,8 @@ impl ServerCertVerifier for Verifier {
                 algorithms,
             )?;
         }
-        match verify_server_name(&parsed, &self.host) {
-            Err(_) if fields.is_ok_and(|fields| self.is_common_name(&fields)) => {}
+        match verify_server_name(&parsed, host) {
+            Err(_) if fields.is_ok_and(|fields| is_common_name(&fields, host)) => {}
             result => result?,
         }
         Ok(ServerCertVerified::assertion())
@@ -103,17 +102,14 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-impl Verifier {
-    /// The second kind: a certificate with no alternative names at all, whose CN is the host.
-    fn is_common_name(&self, fields: &TbsCertificate) -> bool {
-        let mut extensions = fields.extensions.iter().flatten();
-        let mut names = fields.subject.0.iter().flat_map(|rdn| rdn.0.iter());
-        let host = self.host.to_str();
-        !extensions.any(|extension| extension.extn_id == ID_CE_SUBJECT_ALT_NAME)
-            && names.any(|name| {
-                name.oid == CN && name.value.value().eq_ignore_ascii_case(host.as_bytes())
-            })
-    }
+/// The second kind: a certificate with no alternative names at all, whose CN is the host.
+fn is_common_name(fields: &TbsCertificate, host: &ServerName<'_>) -> bool {
+    let mut extensions = fields.extensions.iter().flatten();
+    let mut names = fields.subject.0.iter().flat_map(|rdn| rdn.0.iter());
+    let host = host.to_str();
+    !extensions.any(|extension| extension.extn_id == ID_CE_SUBJECT_ALT_NAME)
+        && names
+            .any(|name| name.oid == CN && name.value.value().eq_ignore_ascii_case(host.as_bytes()))
 }
 
 fn check_dates(fields: &TbsCertificate, now: UnixTime) -> Result<(), CertificateError> {

@@ -1,21 +1,37 @@
 //! One LDAP entry, from a server or from LDIF.
 
+use std::borrow::Cow;
+
 use compact_str::CompactString;
 
 #[derive(Debug, Default)]
-pub(crate) struct Entry {
+pub(crate) struct Entry<'a> {
     pub(crate) dn: String,
     /// The line in an LDIF file, or 0.
     pub(crate) line: u32,
     /// An attribute may come more than once.
-    pub(crate) attributes: Vec<(String, Vec<Vec<u8>>)>,
+    pub(crate) attributes: Vec<(Cow<'a, str>, Vec<Cow<'a, [u8]>>)>,
 }
 
-impl Entry {
+impl Entry<'_> {
+    pub(crate) fn into_owned(self) -> Entry<'static> {
+        let own = |(name, values): (Cow<'_, str>, Vec<Cow<'_, [u8]>>)| {
+            (
+                name.into_owned().into(),
+                values.into_iter().map(|it| it.into_owned().into()).collect(),
+            )
+        };
+        Entry {
+            dn: self.dn,
+            line: self.line,
+            attributes: self.attributes.into_iter().map(own).collect(),
+        }
+    }
+
     pub(crate) fn values<'a>(&'a self, attribute: &'a str) -> impl Iterator<Item = &'a [u8]> {
         let matching =
             self.attributes.iter().filter(|(name, _)| name.eq_ignore_ascii_case(attribute));
-        matching.flat_map(|(_, values)| values).map(Vec::as_slice)
+        matching.flat_map(|(_, values)| values).map(|value| &**value)
     }
 
     /// The values that are UTF-8.

@@ -56,7 +56,7 @@ fn read_lines(lines: Lines, layout: &Layout, progress: Progress<'_>) -> Result<E
 }
 
 struct Record {
-    entry: Entry,
+    entry: Entry<'static>,
     /// What is wrong with one of its lines.
     fault: Option<String>,
 }
@@ -178,8 +178,10 @@ impl<'a> Parser<'a> {
         }
         if is_wanted(name) {
             match (decode(value), entry.attributes.last_mut()) {
-                (Ok(value), Some((last, values))) if last == name => values.push(value),
-                (Ok(value), _) => entry.attributes.push((name.to_owned(), vec![value])),
+                (Ok(value), Some((last, values))) if last == name => values.push(value.into()),
+                (Ok(value), _) => {
+                    entry.attributes.push((name.to_owned().into(), vec![value.into()]))
+                }
                 (Err(problem), _) => {
                     _ = fault.get_or_insert(format!("its {name} on line {number} {problem}"))
                 }

@@ -1,11 +1,12 @@
 //! Puts what went wrong with a server into an administrator's words.
 
 use std::fmt::Display;
+use std::io;
 use std::time::Duration;
 
-use ldap3::{LdapError, LdapResult};
-
 use super::Ldap;
+use super::protocol::Outcome;
+use super::wire::WireError;
 
 /// Result codes of RFC 4511.
 pub(super) mod code {
@@ -38,6 +39,10 @@ impl Limit {
 
     pub(super) fn reply(ldap: &Ldap) -> Self {
         Self(ldap.timeouts.reply, "`reply_timeout` (sssd.conf: ldap_search_timeout)")
+    }
+
+    pub(super) fn total(ldap: &Ldap) -> Self {
+        Self(ldap.timeouts.total, "`total_timeout`")
     }
 }
 
@@ -75,28 +80,50 @@ impl Failure {
     }
 
     /// `doing` completes "while ...".
-    pub(super) fn of(error: &LdapError, doing: &str, Limit(timeout, key): Limit) -> Self {
-        Self::new(match error {
-            LdapError::LdapResult { result } => return Self::refused(result, doing),
-            LdapError::Timeout { .. } => format!(
-                "timed out while {doing}: no answer in {} s; check the server and the network, \
-                 or raise {key}",
-                timeout.as_secs()
-            ),
-            LdapError::Io { source } => {
-                whosit_net::explain_tls_failure(source).unwrap_or_else(|| {
-                    format!("{source} while {doing}; check the server and the network")
-                })
+    pub(super) fn io(error: &io::Error, doing: &str, Limit(timeout, key): Limit) -> Self {
+        let cure = "check the server and the network";
+        Self::new(match error.kind() {
+            io::ErrorKind::TimedOut => {
+                format!(
+                    "timed out after {} s while {doing}; {cure}, or raise {key}",
+                    timeout.as_secs()
+                )
             }
-            LdapError::EndOfStream | LdapError::ResultRecv { .. } | LdapError::OpSend { .. } => {
-                format!("the connection was lost while {doing}; see the server's log")
-            }
-            other => format!("{other} while {doing}"),
+            _ => whosit_net::explain_tls_failure(error)
+                .unwrap_or_else(|| format!("{error} while {doing}; {cure}")),
         })
     }
 
-    pub(super) fn refused(result: &LdapResult, doing: &str) -> Self {
-        let cause = match result.rc {
+    pub(super) fn handshake(error: &io::Error, limit: Limit) -> Self {
+        if !is_hang_up(error) {
+            return Self::io(error, "starting TLS", limit);
+        }
+        Self::new(
+            "the server hung up on the TLS handshake; check the scheme and the port, and see the \
+             server's log",
+        )
+    }
+
+    /// What a closed connection means depends on how far it had come, which `hung_up` knows.
+    pub(super) fn wire(
+        error: WireError,
+        doing: &str,
+        limit: Limit,
+        hung_up: impl FnOnce() -> Self,
+    ) -> Self {
+        match error {
+            WireError::Io(error) if is_hang_up(&error) => hung_up(),
+            WireError::Io(error) => Self::io(&error, doing, limit),
+            WireError::Malformed => Self::malformed(),
+            WireError::TooLong => Self::new(format!(
+                "while {doing}: one reply is over 512 MiB, which is whosit's limit; see the server's log"
+            )),
+            WireError::Notice(outcome) => Self::refused(&outcome, doing),
+        }
+    }
+
+    pub(super) fn refused(result: &Outcome, doing: &str) -> Self {
+        let cause = match result.code {
             code::ADMIN_LIMIT => {
                 "a limit of the server's cut the result short; lift it for the bind DN (OpenLDAP: \
                  `limits dn.exact=... size.prtotal=unlimited size.unchecked=unlimited`)"
@@ -131,9 +158,14 @@ impl Failure {
         let said =
             if result.text.is_empty() { String::new() } else { format!(": {:.300}", result.text) };
         Self {
-            problem: format!("while {doing}: {cause} (LDAP result {}{said})", result.rc),
+            problem: format!("while {doing}: {cause} (LDAP result {}{said})", result.code),
             // Trying a wrong password on every server would lock the account all the sooner.
-            is_final: result.rc == code::INVALID_CREDENTIALS,
+            is_final: result.code == code::INVALID_CREDENTIALS,
         }
     }
+}
+
+fn is_hang_up(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe)
 }

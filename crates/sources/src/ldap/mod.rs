@@ -1,20 +1,22 @@
 //! Reads a directory from the first LDAP server that gives all of it.
 
+mod ber;
 mod connect;
 mod failure;
+mod protocol;
+mod ranges;
 mod search;
 mod server;
-mod start_tls;
+mod wire;
 
 use std::collections::BTreeSet;
-use std::panic::{self, AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use whosit_directory::{Entries, Map};
 use whosit_net::{Password, Tls};
 
+use crate::entry::Entry;
 use crate::layout::Layout;
 use crate::mapper::Mapper;
 use crate::{Error, Progress};
@@ -80,7 +82,7 @@ impl Ldap {
     ) -> Result<Entries, Error> {
         let mut failures = Vec::new();
         for server in &self.servers {
-            match self.read_in_time(server, layout, history, progress) {
+            match self.read_from(server, layout, history, progress) {
                 Ok(mut entries) => {
                     for failure in Error(failures).lines() {
                         entries.warn(format!("read {server} instead of {failure}"));
@@ -98,34 +100,7 @@ impl Ldap {
         Err(Error(failures))
     }
 
-    fn read_in_time(
-        &self,
-        server: &Server,
-        layout: &Layout,
-        history: &mut TlsHistory,
-        progress: Progress<'_>,
-    ) -> Result<Entries, Failure> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime =
-            runtime.map_err(|error| Failure::new(format!("cannot start I/O: {error}")))?;
-        let read = async {
-            let read = self.read_from(server, layout, history, progress);
-            tokio::time::timeout(self.timeouts.total, read).await
-        };
-        // The LDAP library panics on some malformed replies. That is this server's failure.
-        silence_library_panics();
-        let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(read)));
-        // Dropping the runtime would wait for a name lookup that has timed out.
-        runtime.shutdown_background();
-        result.map_err(|_| Failure::malformed())?.map_err(|_| {
-            let seconds = self.timeouts.total.as_secs();
-            Failure::new(format!(
-                "the read timed out: not done in {seconds} s; raise `total_timeout`"
-            ))
-        })?
-    }
-
-    async fn read_from(
+    fn read_from(
         &self,
         server: &Server,
         layout: &Layout,
@@ -133,35 +108,21 @@ impl Ldap {
         progress: Progress<'_>,
     ) -> Result<Entries, Failure> {
         let mut entries = Entries::default();
-        let mut session = connect::open(self, server, history, &mut entries).await?;
+        let mut session = connect::open(self, server, history, &mut entries)?;
         let mapper = Mapper::new(layout);
         for (map, bases) in [(Map::User, layout.user_bases()), (Map::Group, layout.group_bases())] {
             let bases =
-                if bases.is_empty() { vec![session.default_base().await?] } else { bases.to_vec() };
+                if bases.is_empty() { vec![session.default_base()?] } else { bases.to_vec() };
             for base in bases {
-                let take = |entry| {
+                let take = &mut |entry: Entry<'_>| {
                     mapper.add(map, &entry, &mut entries).map_err(Failure::for_all_servers)?;
                     progress(entries.seen());
                     Ok(())
                 };
-                session.search(&base, &mapper.filter(map), &mapper.attributes(map), take).await?;
+                session.search(&base, &mapper.filter(map), &mapper.attributes(map), take)?;
             }
         }
-        session.close().await;
+        session.close();
         Ok(entries)
     }
-}
-
-/// They end as an ordinary error, and a Rust backtrace beside it would only mislead.
-fn silence_library_panics() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            let file = panic.location().map_or("", panic::Location::file);
-            if !file.contains("/ldap3") && !file.contains("/lber") {
-                report(panic);
-            }
-        }));
-    });
 }

@@ -1,0 +1,114 @@
+//! Sends requests and gathers replies, over any stream.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use super::ber::{self, Elements};
+use super::protocol::{Outcome, Reply, Request};
+
+/// Room for a group of five million members, by DN.
+const MAX_MESSAGE_LEN: usize = 512 << 20;
+
+/// A server that does not page has its replies handed on in pieces of about this size.
+const BATCH_LEN: usize = 8 << 20;
+
+pub(super) trait Stream: Read + Write {}
+impl<S: Read + Write> Stream for S {}
+
+pub(super) struct Wire<S> {
+    stream: BufReader<S>,
+    last_id: u32,
+    pub(super) has_answered: bool,
+}
+
+pub(super) enum WireError {
+    Io(io::Error),
+    Malformed,
+    TooLong,
+    /// The server said why it is hanging up.
+    Notice(Outcome),
+}
+
+impl From<io::Error> for WireError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl<S: Stream> Wire<S> {
+    pub(super) fn new(stream: S) -> Self {
+        Self { stream: BufReader::with_capacity(1 << 16, stream), last_id: 0, has_answered: false }
+    }
+
+    /// Bytes that came before a handshake must not pass for bytes that came through it.
+    pub(super) fn into_stream(self) -> Result<S, WireError> {
+        if self.stream.buffer().is_empty() {
+            Ok(self.stream.into_inner())
+        } else {
+            Err(WireError::Malformed)
+        }
+    }
+
+    pub(super) fn send(&mut self, request: &Request) -> Result<(), WireError> {
+        self.last_id += 1;
+        self.stream.get_mut().write_all(&request.message(self.last_id))?;
+        Ok(self.stream.get_mut().flush()?)
+    }
+
+    /// For a request that has one reply.
+    pub(super) fn ask(&mut self, request: &Request) -> Result<Outcome, WireError> {
+        self.send(request)?;
+        let mut others = Vec::new();
+        self.receive(&mut others)?.filter(|_| others.is_empty()).ok_or(WireError::Malformed)
+    }
+
+    /// Fills `batch` with the last request's replies, up to its outcome, which is returned. `None`
+    /// means that the batch is full and more is to come.
+    pub(super) fn receive(&mut self, batch: &mut Vec<u8>) -> Result<Option<Outcome>, WireError> {
+        batch.clear();
+        while batch.len() < BATCH_LEN {
+            let start = batch.len();
+            self.read_message(batch)?;
+            let reply = Reply::read(&mut Elements(&batch[start..])).ok_or(WireError::Malformed)?;
+            self.has_answered = true;
+            match (reply.id, reply.is_outcome()) {
+                (0, true) => {
+                    return Err(reply.outcome().map_or(WireError::Malformed, WireError::Notice));
+                }
+                (id, _) if id != self.last_id => return Err(WireError::Malformed),
+                (_, false) => {}
+                (_, true) => {
+                    let outcome = reply.outcome().ok_or(WireError::Malformed)?;
+                    batch.truncate(start);
+                    return Ok(Some(outcome));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Memory is taken as the bytes arrive, not as the length claims.
+    fn read_message(&mut self, out: &mut Vec<u8>) -> Result<(), WireError> {
+        let mut head = [0; 6];
+        self.stream.read_exact(&mut head[..2])?;
+        let [tag, first, ..] = head;
+        let digits = ber::length_digits(first).filter(|_| tag == ber::SEQUENCE);
+        let head = &mut head[..2 + digits.ok_or(WireError::Malformed)?];
+        self.stream.read_exact(&mut head[2..])?;
+        let mut left = ber::length(first, &head[2..]);
+        if left > MAX_MESSAGE_LEN {
+            return Err(WireError::TooLong);
+        }
+        out.extend(&*head);
+        while left > 0 {
+            let arrived = self.stream.fill_buf()?;
+            let taken = arrived.len().min(left);
+            if taken == 0 {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+            out.extend(&arrived[..taken]);
+            self.stream.consume(taken);
+            left -= taken;
+        }
+        Ok(())
+    }
+}
