@@ -90,8 +90,8 @@ pub enum Error {
     #[error("another whosit is already writing to {}; wait for it to finish", .0.display())]
     Busy(PathBuf),
     #[error(
-        "the source gave no user that can be served; check the search base, the object class, \
-         and what the bind DN may read"
+        "the source gave no user that can be served; check that it has some and, for LDAP, the \
+         search base, the object class and what the bind DN may read"
     )]
     Empty,
     #[error(

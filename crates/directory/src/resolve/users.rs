@@ -93,12 +93,14 @@ fn apply_rules(
 
     screen.check_system_id(&name, "uid", user.uid)?;
     screen.check_system_id(&name, "gid", user.gid)?;
-    let private = (rules.private_groups == PrivateGroups::All).then_some(user.uid);
-    if let Some(gid) = rules.override_gid.or(private).filter(|&gid| gid != user.gid) {
+    if rules.private_groups == PrivateGroups::All && user.gid != user.uid {
+        // As in SSSD, the entry's own group stays with the user. With `override_gid` it does not.
+        user.gids.push(std::mem::replace(&mut user.gid, user.uid));
+    }
+    if let Some(gid) = rules.override_gid {
         Screen::check_never_served("gid", gid)?;
         screen.check_system_id(&name, "gid", gid)?;
-        // As in SSSD, the entry's own group stays with the user.
-        user.gids.push(std::mem::replace(&mut user.gid, gid));
+        user.gid = gid;
     }
     user.domain = naming.place;
     Ok(Some(name))

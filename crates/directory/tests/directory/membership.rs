@@ -42,12 +42,12 @@ fn groups_are_granted_without_member_lists_or_a_name() {
 }
 
 #[test]
-fn a_replaced_primary_group_stays_with_the_user() {
+fn a_private_group_adds_to_the_primary_one_and_an_override_replaces_it() {
     let text = "u a 5001; u b 5002 gid=5002; u c 5003 gid=5003; g real 5003";
     let under = |private_groups| Served::under(&Rules { private_groups, ..Rules::default() }, text);
     let (all, hybrid) = (under(PrivateGroups::All), under(PrivateGroups::Hybrid));
     assert_eq!([all.id("a"), all.group("a")], ["a 5001 5001 9000", "a 5001"]);
     assert_eq!(["a", "b", "c"].map(|name| hybrid.group(name)), ["-", "b 5002", "-"]);
     let overridden = Served::under(&Rules { override_gid: Some(8000), ..Rules::default() }, text);
-    assert_eq!(overridden.id("a"), "a 5001 8000 9000");
+    assert_eq!(overridden.id("a"), "a 5001 8000");
 }
