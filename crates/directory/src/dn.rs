@@ -66,7 +66,12 @@ fn push_pair(key: &mut String, pair: &str) {
     let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
     key.push_str(&folded(name.trim()));
     key.push('=');
-    key.push_str(&folded(&unescape(value)));
+    // To a server a run of spaces is one (RFC 4518).
+    for (place, word) in folded(&unescape(value)).split(' ').filter(|it| !it.is_empty()).enumerate()
+    {
+        key.extend((place > 0).then_some(' '));
+        key.push_str(word);
+    }
 }
 
 /// Splits at each `separator` that is neither escaped nor quoted.

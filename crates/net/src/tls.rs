@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -136,8 +137,21 @@ pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
     let error = error.get_ref()?.downcast_ref::<rustls::Error>()?;
     let cure = match error {
         InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            "no trusted CA signed the server's certificate; name the CA in `ca_file` \
-             (sssd.conf: ldap_tls_cacert)"
+            return Some(
+                "TLS failed: no trusted CA signed the server's certificate; name the CA in \
+                 `ca_file` (sssd.conf: ldap_tls_cacert)"
+                    .into(),
+            );
+        }
+        InvalidCertificate(CertificateError::ExpiredContext { not_after, .. }) => {
+            let end = x509_cert::der::DateTime::from_unix_duration(Duration::from_secs(
+                not_after.as_secs(),
+            ));
+            return Some(format!(
+                "TLS failed: the server's certificate expired at {}; reissue it, or check this \
+                 machine's clock",
+                end.ok()?
+            ));
         }
         InvalidCertificate(
             CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },

@@ -43,10 +43,9 @@ fn read_lines(lines: Lines, layout: &Layout, progress: Progress<'_>) -> Result<E
         }
         progress(entries.seen());
     }
-    if parser.awaits_result {
+    if parser.search.awaits_result || parser.search.awaits_page {
         return Err(parser.lines.error(
-            "the file ends before ldapsearch's closing `result:` line, so it was cut short; \
-             export it again",
+            "the file ends before ldapsearch's last result, so it was cut short; export it again",
         ));
     }
     if !any {
@@ -74,8 +73,30 @@ struct Parser<'a> {
     put_back: bool,
     /// That line stands where a `dn:` should be.
     lost_dn: bool,
-    /// ldapsearch has announced a search, or another page, and not yet its result.
+    search: Search,
+}
+
+/// What ldapsearch's notes have promised and the file has not yet delivered. With `-L` the notes
+/// are comments.
+#[derive(Default)]
+struct Search {
     awaits_result: bool,
+    awaits_page: bool,
+}
+
+impl Search {
+    fn read_comment(&mut self, line: &[u8]) {
+        match line {
+            b"# LDAPv3" => self.awaits_result = true,
+            b"# search result" => self.awaits_result = false,
+            _ if line.starts_with(b"# pagedresults:") => self.read_paging(line),
+            _ => {}
+        }
+    }
+
+    fn read_paging(&mut self, note: &[u8]) {
+        self.awaits_page = !note.ends_with(b"cookie=");
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -92,7 +113,7 @@ impl<'a> Parser<'a> {
             number: 0,
             put_back: false,
             lost_dn: false,
-            awaits_result: false,
+            search: Search::default(),
         })
     }
 
@@ -106,7 +127,7 @@ impl<'a> Parser<'a> {
         while self.next_line()? {
             let line = self.line.trim_ascii_end();
             if line.is_empty() || line.starts_with(b"#") {
-                self.awaits_result |= line == b"# extended LDIF";
+                self.search.read_comment(line);
                 after_blank |= line.is_empty();
                 continue;
             }
@@ -197,8 +218,8 @@ impl<'a> Parser<'a> {
             {
                 return Err(self.cut_short(value));
             }
-            Some(("result", _)) => self.awaits_result = false,
-            Some(("pagedresults", value)) => self.awaits_result = !value.ends_with(b"cookie="),
+            Some(("result", _)) => self.search.awaits_result = false,
+            Some(("pagedresults", value)) => self.search.read_paging(value),
             _ => {}
         }
         Ok(())

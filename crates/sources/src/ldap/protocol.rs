@@ -80,6 +80,15 @@ impl Request {
         Self([&self.0[..], &encode(CONTROLS, &[&control])].concat().into())
     }
 
+    /// The operation that ends this one.
+    pub(super) fn ending(&self) -> u8 {
+        match self.0.first() {
+            Some(&BIND) => BIND_RESULT,
+            Some(&SEARCH) => SEARCH_RESULT,
+            _ => EXTENDED_RESULT,
+        }
+    }
+
     pub(super) fn message(&self, id: u32) -> zeroize::Zeroizing<Vec<u8>> {
         encode(SEQUENCE, &[&encode_number(INTEGER, id), &self.0]).into()
     }
@@ -94,9 +103,8 @@ fn string(text: &str) -> Vec<u8> {
 }
 
 pub(super) struct Reply<'a> {
-    /// 0 for a notice that the server is about to hang up.
     pub(super) id: u32,
-    operation: u8,
+    pub(super) operation: u8,
     body: Elements<'a>,
     rest: Elements<'a>,
 }
@@ -122,8 +130,19 @@ impl<'a> Reply<'a> {
         Some(Self { id, operation, body: Elements(body), rest })
     }
 
-    pub(super) fn is_outcome(&self) -> bool {
-        matches!(self.operation, BIND_RESULT | SEARCH_RESULT | EXTENDED_RESULT)
+    /// Whether the server is saying why it will hang up.
+    pub(super) fn is_notice(&self) -> bool {
+        self.id == 0 && self.operation == EXTENDED_RESULT
+    }
+
+    /// Whether it has the outline of what a search finds. The details are checked by `found`.
+    pub(super) fn is_found(&self) -> bool {
+        let mut body = self.body;
+        body.take(OCTET_STRING).is_some()
+            && match self.operation {
+                SEARCH_ENTRY => body.take(SEQUENCE).is_some(),
+                other => other == SEARCH_REFERENCE,
+            }
     }
 
     pub(super) fn outcome(mut self) -> Option<Outcome> {

@@ -16,7 +16,9 @@ impl<S: Read + Write> Stream for S {}
 
 pub(super) struct Wire<S> {
     stream: BufReader<S>,
+    /// The id of the last request, and the operation that will end it.
     last_id: u32,
+    ending: u8,
     pub(super) has_answered: bool,
 }
 
@@ -36,7 +38,12 @@ impl From<io::Error> for WireError {
 
 impl<S: Stream> Wire<S> {
     pub(super) fn new(stream: S) -> Self {
-        Self { stream: BufReader::with_capacity(1 << 16, stream), last_id: 0, has_answered: false }
+        Self {
+            stream: BufReader::with_capacity(1 << 16, stream),
+            last_id: 0,
+            ending: 0,
+            has_answered: false,
+        }
     }
 
     /// Bytes that came before a handshake must not pass for bytes that came through it.
@@ -49,7 +56,7 @@ impl<S: Stream> Wire<S> {
     }
 
     pub(super) fn send(&mut self, request: &Request) -> Result<(), WireError> {
-        self.last_id += 1;
+        (self.last_id, self.ending) = (self.last_id + 1, request.ending());
         self.stream.get_mut().write_all(&request.message(self.last_id))?;
         Ok(self.stream.get_mut().flush()?)
     }
@@ -70,17 +77,16 @@ impl<S: Stream> Wire<S> {
             self.read_message(batch)?;
             let reply = Reply::read(&mut Elements(&batch[start..])).ok_or(WireError::Malformed)?;
             self.has_answered = true;
-            match (reply.id, reply.is_outcome()) {
-                (0, true) => {
-                    return Err(reply.outcome().map_or(WireError::Malformed, WireError::Notice));
-                }
-                (id, _) if id != self.last_id => return Err(WireError::Malformed),
-                (_, false) => {}
-                (_, true) => {
-                    let outcome = reply.outcome().ok_or(WireError::Malformed)?;
-                    batch.truncate(start);
-                    return Ok(Some(outcome));
-                }
+            if reply.is_notice() {
+                return Err(reply.outcome().map_or(WireError::Malformed, WireError::Notice));
+            }
+            if reply.id == self.last_id && reply.operation == self.ending {
+                let outcome = reply.outcome().ok_or(WireError::Malformed)?;
+                batch.truncate(start);
+                return Ok(Some(outcome));
+            }
+            if reply.id != self.last_id || !reply.is_found() {
+                return Err(WireError::Malformed);
             }
         }
         Ok(None)
