@@ -9,12 +9,13 @@ use crate::limits::TooLarge;
 use crate::model::{Alias, Directory, Group, Origin, User, make_set};
 use crate::names::Names;
 
-const SECTIONS: usize = 8;
+const SECTIONS: usize = 10;
 
-/// No slot of an index then straddles two cache lines.
+/// Sections start on a cache line.
 const ALIGNMENT: usize = 64;
 
 impl Directory {
+    /// Names and texts have been checked against their limits, so each length fits its field.
     pub fn to_snapshot(&self) -> Result<Vec<u8>, TooLarge> {
         let mut file = File::new();
         file.add(section::DOMAINS, |out| {
@@ -29,11 +30,12 @@ impl Directory {
         })?;
 
         let mut patterns = Patterns::default();
-        let users = [section::USERS, section::USER_NAMES, section::USER_IDS];
+        let users = [section::USERS, section::USER_NAMES, section::USER_ALIASES, section::USER_IDS];
         file.add_map(users, self.users.iter().map(|user| (user_head(user), user)), {
             |record, user| put_user(record, user, &mut patterns)
         })?;
-        let groups = [section::GROUPS, section::GROUP_NAMES, section::GROUP_IDS];
+        let groups =
+            [section::GROUPS, section::GROUP_NAMES, section::GROUP_ALIASES, section::GROUP_IDS];
         let members = MemberOrder::new(&self.member_names)?;
         file.add_map(groups, self.groups.iter().map(|group| (group_head(group), group)), {
             |record, group| put_group(record, group, &members, &mut patterns)
@@ -85,16 +87,17 @@ impl File {
         Ok(())
     }
 
-    /// Adds the records, and their indexes by name and by id.
+    /// Adds the records, and their indexes by name, by alias and by id.
     fn add_map<'a, T: Copy>(
         &mut self,
-        [records_kind, names_kind, ids_kind]: [u32; 3],
+        [records_kind, names_kind, aliases_kind, ids_kind]: [u32; 4],
         records: impl Iterator<Item = (Head<'a>, T)>,
         mut put_rest: impl FnMut(&mut Vec<u8>, T),
     ) -> Result<(), TooLarge> {
         let mut records: Vec<_> = records.collect();
         records.sort_by_key(|(head, _)| (head.domain, head.name));
         let (mut names, mut aliases, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+        let mut mask = 0;
         self.add(records_kind, |out| {
             let (start, mut record) = (out.len(), Vec::new());
             for (head, rest) in records {
@@ -106,16 +109,18 @@ impl File {
 
                 record.clear();
                 record.extend(head.id.to_le_bytes());
-                record.push(head.domain);
+                record.extend([head.domain, head.name.len() as u8]);
                 put_rest(&mut record, rest);
-                put_field(out, &record);
+                out.extend(offset(record.len())?.to_le_bytes());
+                out.extend(&record);
             }
+            mask = format::offset_mask(out.len() - start);
             Ok(())
         })?;
-        // Lookups meet keys in the order they were added, so nobody's alias hides a name.
-        names.append(&mut aliases);
-        self.add(names_kind, |out| put_index(out, &names))?;
-        self.add(ids_kind, |out| put_index(out, &ids))
+        let indexes = [(names_kind, names), (aliases_kind, aliases), (ids_kind, ids)];
+        indexes
+            .into_iter()
+            .try_for_each(|(kind, keys)| self.add(kind, |out| put_index(out, &keys, mask)))
     }
 
     fn seal(mut self) -> Vec<u8> {
@@ -135,8 +140,8 @@ fn offset(len: usize) -> Result<u32, TooLarge> {
     u32::try_from(len).ok().filter(|&len| len < u32::MAX).ok_or(TooLarge::Snapshot)
 }
 
-/// A table that is two thirds full: a miss then looks at five slots, or one cache line, on average.
-fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)]) -> Result<(), TooLarge> {
+/// A table that is two thirds full: a miss then looks at five slots on average.
+fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)], offset_mask: u32) -> Result<(), TooLarge> {
     let start = out.len();
     out.resize(start + (keys.len() * 3 / 2 + 1) * SLOT_LEN, 0);
     let slots = out[start..].as_chunks_mut::<SLOT_LEN>().0;
@@ -145,7 +150,7 @@ fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)]) -> Result<(), TooLarge> {
         let home = format::home_slot(hash, slots.len());
         let mut probes = (home..slots.len()).chain(0..home).take(format::MAX_PROBES);
         let free = probes.find(|&at| is_empty(&slots[at])).ok_or(TooLarge::Collisions)?;
-        slots[free] = (u64::from(record + 1) << 32 | u64::from(hash)).to_le_bytes();
+        slots[free] = (format::tag(hash, offset_mask) | (record + 1)).to_le_bytes();
     }
     // A miss must reach an empty slot too. The runs at the two ends of the table are one.
     let mut runs = slots.split(is_empty).map(<[_]>::len);
@@ -157,16 +162,16 @@ fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)]) -> Result<(), TooLarge> {
 }
 
 fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a>) {
-    record.extend(user.gid.to_le_bytes());
-    for text in [&user.name, &user.gecos, &user.home, &user.shell] {
-        put_field(record, text.as_bytes());
-    }
     let (mut steps, mut last) = (Vec::with_capacity(2 * user.gids.len() + 4), 0);
     for &gid in &user.gids {
         put_varint(&mut steps, (gid - last) as usize);
         last = gid;
     }
-    put_field(record, &steps);
+    let texts = [&user.name, &user.gecos, &user.home, &user.shell];
+    texts[1..].iter().for_each(|text| record.extend((text.len() as u16).to_le_bytes()));
+    record.extend([user.gid, steps.len() as u32].map(u32::to_le_bytes).as_flattened());
+    texts.iter().for_each(|text| put_string(record, text));
+    record.extend(steps);
     put_notes(record, &user.name, &user.aliases, &user.origin, patterns);
     if user.disabled {
         put_note(record, note::DISABLED, &[]);
@@ -186,9 +191,10 @@ fn put_group<'a>(
         group.members.iter().map(|&name| order.starts[name as usize]).collect();
     make_set(&mut starts);
     let lengths: Vec<_> = starts.iter().map(|&start| order.text[start as usize]).collect();
-    put_field(record, group.name.as_bytes());
-    put_varint(record, lengths.iter().map(|&len| usize::from(len) + 1).sum());
-    put_field(record, &lengths);
+    let names_len = lengths.iter().map(|&len| u32::from(len) + 1).sum();
+    record.extend([lengths.len() as u32, names_len].map(u32::to_le_bytes).as_flattened());
+    put_string(record, &group.name);
+    record.extend(&lengths);
     for (start, len) in starts.into_iter().zip(lengths) {
         record.extend(&order.text[start as usize + 1..][..usize::from(len) + 1]);
     }
@@ -213,7 +219,7 @@ impl MemberOrder {
             let name = &names[place];
             starts[place as usize] = offset(text.len())?;
             text.push(u8::try_from(name.len()).expect("every name was checked for its length"));
-            text.extend(name.bytes().chain([0]));
+            put_string(&mut text, name);
         }
         Ok(Self { text, starts })
     }
@@ -268,6 +274,11 @@ fn put_notes<'a>(
 fn put_note(out: &mut Vec<u8>, tag: u8, value: &[u8]) {
     out.push(tag);
     put_field(out, value);
+}
+
+fn put_string(out: &mut Vec<u8>, text: &str) {
+    out.extend(text.as_bytes());
+    out.push(0);
 }
 
 fn put_field(out: &mut Vec<u8>, bytes: &[u8]) {

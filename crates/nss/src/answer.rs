@@ -31,15 +31,12 @@ impl From<Error> for Failure {
 pub(crate) struct Buffer<'a>(pub(crate) &'a mut [MaybeUninit<u8>]);
 
 impl<'a> Buffer<'a> {
-    #[inline]
+    /// At worst a damaged string runs on to the NUL that `string` puts after them all.
+    #[inline(always)]
     pub(crate) fn passwd(mut self, user: &User<'_>) -> Result<libc::Passwd, Failure> {
         let password = self.string(PASSWORD)?;
-        let text = self.copy(user.text())?;
+        let start = self.string(user.text())?;
         let place = |field: &[u8]| field.as_ptr().addr() - user.text().as_ptr().addr();
-        for field in [user.name, user.gecos, user.home] {
-            text.get_mut(place(field) + field.len()).ok_or(Failure::Unavailable)?.write(0);
-        }
-        let start = text.as_mut_ptr().cast::<c_char>();
         let [name, gecos, home, shell] =
             [user.name, user.gecos, user.home, user.shell].map(|it| start.wrapping_add(place(it)));
         Ok(libc::Passwd { name, password, uid: user.uid, gid: user.gid, gecos, home, shell })
@@ -47,7 +44,7 @@ impl<'a> Buffer<'a> {
 
     /// Callers double their buffer until a large group fits, so all the room is taken before any
     /// member is copied.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn group(mut self, group: &Group<'_>) -> Result<libc::Group, Failure> {
         let (lengths, names) = group.members().packed();
         self.take(self.0.as_ptr().addr().wrapping_neg() % POINTER_LEN)?;

@@ -161,7 +161,7 @@ impl<'a, T> Reply<'a, T> {
         Self { out, buffer: Buffer(unsafe { core::slice::from_raw_parts_mut(buffer.cast(), len) }) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send<R>(
         self,
         found: Result<Option<R>, Error>,
@@ -192,13 +192,18 @@ fn look_up(
 
 #[inline]
 fn status(errno: Option<&mut c_int>, result: Result<(), Failure>) -> c_int {
-    let (status, code) = match result {
-        Ok(()) => return SUCCESS,
-        Err(Failure::NotFound) => (NOT_FOUND, libc::ENOENT),
-        Err(Failure::Unavailable) => (UNAVAILABLE, libc::ENOENT),
-        Err(Failure::BufferTooSmall) => (TRY_AGAIN, libc::ERANGE),
-        Err(Failure::OutOfMemory) => (TRY_AGAIN, libc::ENOMEM),
-        Err(Failure::Busy) => (TRY_AGAIN, libc::EAGAIN),
+    result.map_or_else(|failure| failed(errno, failure), |()| SUCCESS)
+}
+
+/// Kept apart so that success takes no indirect jump, which is slow just after a system call.
+#[inline(never)]
+fn failed(errno: Option<&mut c_int>, failure: Failure) -> c_int {
+    let (status, code) = match failure {
+        Failure::NotFound => (NOT_FOUND, libc::ENOENT),
+        Failure::Unavailable => (UNAVAILABLE, libc::ENOENT),
+        Failure::BufferTooSmall => (TRY_AGAIN, libc::ERANGE),
+        Failure::OutOfMemory => (TRY_AGAIN, libc::ENOMEM),
+        Failure::Busy => (TRY_AGAIN, libc::EAGAIN),
     };
     if let Some(errno) = errno {
         *errno = code;

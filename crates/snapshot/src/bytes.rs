@@ -29,6 +29,11 @@ impl<'a> Bytes<'a> {
     }
 
     #[inline]
+    pub(crate) fn u16(&mut self) -> Option<u16> {
+        self.array().map(|&bytes| u16::from_le_bytes(bytes))
+    }
+
+    #[inline]
     pub(crate) fn u32(&mut self) -> Option<u32> {
         self.array().map(|&bytes| u32::from_le_bytes(bytes))
     }
@@ -49,6 +54,12 @@ impl<'a> Bytes<'a> {
             }
         }
         None
+    }
+
+    /// `len` bytes. The NUL after them is passed over.
+    #[inline]
+    pub(crate) fn string(&mut self, len: usize) -> Option<&'a [u8]> {
+        self.take(len + 1)?.get(..len)
     }
 
     /// A length and that many bytes.

@@ -7,7 +7,7 @@ pub const VERSION: u32 = 1;
 pub const HEADER_LEN: usize = 64;
 pub const SECTION_ENTRY_LEN: usize = 16;
 pub const MAX_SECTIONS: usize = 256;
-pub const SLOT_LEN: usize = 8;
+pub const SLOT_LEN: usize = 4;
 
 /// No key lies further than this from its home slot, so no file can make a lookup scan.
 pub const MAX_PROBES: usize = 4096;
@@ -23,10 +23,12 @@ pub mod section {
     pub const DN_PATTERNS: u32 = 2;
     pub const USERS: u32 = 3;
     pub const USER_NAMES: u32 = 4;
-    pub const USER_IDS: u32 = 5;
-    pub const GROUPS: u32 = 6;
-    pub const GROUP_NAMES: u32 = 7;
-    pub const GROUP_IDS: u32 = 8;
+    pub const USER_ALIASES: u32 = 5;
+    pub const USER_IDS: u32 = 6;
+    pub const GROUPS: u32 = 7;
+    pub const GROUP_NAMES: u32 = 8;
+    pub const GROUP_ALIASES: u32 = 9;
+    pub const GROUP_IDS: u32 = 10;
 }
 
 pub mod domain_flag {
@@ -57,11 +59,8 @@ pub fn is_forbidden_id(id: u32) -> bool {
 /// The folded name, as UTF-8, is taken in words of eight bytes, the last one filled with zeros.
 #[inline]
 pub fn hash_name(name: &[u8]) -> u32 {
-    let (mut hash, mut bits) = (0, 0);
-    for word in words(name) {
-        bits |= word;
-        hash = absorb(hash, ascii_lowercase(word));
-    }
+    let add = |(hash, bits), word| (absorb(hash, ascii_lowercase(word)), bits | word);
+    let (hash, bits) = words(name).fold((0, 0), add);
     mix(if bits & repeated(0x80) == 0 { hash } else { absorb_folded(name) })
 }
 
@@ -88,6 +87,20 @@ pub fn hash_header(head: &[u8], table: &[u8]) -> u64 {
 #[inline]
 pub fn home_slot(hash: u32, slots: usize) -> usize {
     (u64::from(hash).wrapping_mul(slots as u64) >> 32) as usize
+}
+
+/// The low bits of a slot, which hold a record's offset plus 1: as few as a section of this length
+/// needs. The other bits are the key's [`tag`].
+#[inline]
+pub fn offset_mask(records_len: usize) -> u32 {
+    u32::MAX.checked_shr((records_len as u32).leading_zeros()).unwrap_or(0)
+}
+
+/// Tells most other keys apart without a look at their records. It takes the hash's low bits, as
+/// the high ones chose the slot.
+#[inline]
+pub fn tag(hash: u32, offset_mask: u32) -> u32 {
+    hash.wrapping_mul(offset_mask.wrapping_add(1))
 }
 
 /// A lookup cannot fetch its slot until the hash is known, so names are not taken byte by byte.

@@ -1,9 +1,10 @@
 //! The hash tables that lead from a name or an id to a record.
 
 use crate::Error;
-use crate::format::{MAX_PROBES, SLOT_LEN, home_slot};
+use crate::format::{MAX_PROBES, SLOT_LEN, home_slot, tag};
 
-/// Open addressing with linear probing. A slot holds a key's hash and its record's offset plus 1.
+/// Open addressing with linear probing. Slots are small so that the table stays in the cache, and a
+/// lookup waits for memory once, for the record.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Index<'a>(&'a [[u8; SLOT_LEN]]);
 
@@ -12,27 +13,39 @@ impl<'a> Index<'a> {
         Self(section.as_chunks().0)
     }
 
-    /// Offers `accept` the offset of each record stored under `hash`, in the writer's order of
-    /// preference, until it takes one.
-    #[inline]
-    pub(crate) fn find<T>(
-        &self,
-        hash: u32,
-        mut accept: impl FnMut(usize) -> Result<Option<T>, Error>,
-    ) -> Result<Option<T>, Error> {
-        let mut at = home_slot(hash, self.0.len());
-        for _ in 0..MAX_PROBES {
-            let slot = u64::from_le_bytes(*self.0.get(at).ok_or(Error::Damaged)?);
-            let Some(offset) = (slot >> 32).checked_sub(1) else {
-                return Ok(None);
-            };
-            if slot as u32 == hash
-                && let Some(found) = accept(offset as usize)?
-            {
-                return Ok(Some(found));
+    /// The offset of each record that may be stored under `hash`, in the order in which they were
+    /// written. After an error there is nothing more to ask for.
+    #[inline(always)]
+    pub(crate) fn candidates(self, hash: u32, offset_mask: u32) -> Candidates<'a> {
+        let (at, tag) = (home_slot(hash, self.0.len()), tag(hash, offset_mask));
+        Candidates { slots: self.0, at, tag, offset_mask, probes_left: MAX_PROBES }
+    }
+}
+
+pub(crate) struct Candidates<'a> {
+    slots: &'a [[u8; SLOT_LEN]],
+    at: usize,
+    tag: u32,
+    offset_mask: u32,
+    probes_left: usize,
+}
+
+impl Iterator for Candidates<'_> {
+    type Item = Result<usize, Error>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.probes_left > 0
+            && let Some(&slot) = self.slots.get(self.at)
+        {
+            let slot = u32::from_le_bytes(slot);
+            let offset = (slot & self.offset_mask).checked_sub(1)?;
+            self.at = if self.at + 1 == self.slots.len() { 0 } else { self.at + 1 };
+            self.probes_left -= 1;
+            if slot & !self.offset_mask == self.tag {
+                return Some(Ok(offset as usize));
             }
-            at = if at + 1 == self.0.len() { 0 } else { at + 1 };
         }
-        Err(Error::Damaged)
+        Some(Err(Error::Damaged))
     }
 }

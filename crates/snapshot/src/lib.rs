@@ -15,7 +15,7 @@
 //! assert_eq!(uid_of(b"alice:x:1000:1000::/:", "alice"), Err(Error::NotASnapshot));
 //! ```
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 #![cfg_attr(
     not(test),
@@ -29,6 +29,8 @@ mod domain;
 #[doc(hidden)]
 pub mod format;
 mod index;
+#[allow(unsafe_code)]
+mod prefetch;
 mod record;
 mod snapshot;
 

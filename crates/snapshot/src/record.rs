@@ -7,6 +7,9 @@ use crate::format::{is_forbidden_id, note};
 /// What the notes of one record may add up to. It bounds the work that a damaged file can cause.
 const MAX_NOTES_LEN: usize = 1 << 20;
 
+const USER_HEAD_LEN: usize = 20;
+const GROUP_HEAD_LEN: usize = 14;
+
 /// An entry of the passwd map, with the user's groups.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -32,8 +35,8 @@ pub struct User<'a> {
 }
 
 impl<'a> User<'a> {
-    /// The bytes in which name, gecos, home and shell lie, in that order and with at least one
-    /// byte between them, for the NSS module to copy at once.
+    /// Name, gecos, home and shell, each with the byte after it, which should be a NUL. The NSS
+    /// module copies them at once.
     #[doc(hidden)]
     #[inline]
     pub fn text(&self) -> &'a [u8] {
@@ -122,8 +125,7 @@ impl<'a> Iterator for Members<'a> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let &len = self.lengths.split_off_first()?;
-        let name = self.names.take(usize::from(len)).filter(|_| self.names.u8() == Some(0));
-        Some(name.ok_or(Error::Damaged))
+        Some(self.names.string(len.into()).ok_or(Error::Damaged))
     }
 
     #[inline]
@@ -200,15 +202,17 @@ pub(crate) trait Record<'a>: Sized {
 impl<'a> Record<'a> for User<'a> {
     const LINES_AHEAD: usize = 1;
 
-    #[inline]
+    #[inline(always)]
     fn read(records: &mut Bytes<'a>) -> Option<Self> {
-        let mut rest = Bytes(records.field()?);
-        let (uid, domain, gid) = (id(&mut rest)?, rest.u8()?, id(&mut rest)?);
-        let start = rest;
-        let (name, gecos, home, shell) =
-            (name(&mut rest)?, rest.field()?, rest.field()?, rest.field()?);
-        let text = start.0.get(..start.0.len() - rest.0.len())?;
-        let gids = rest.field()?;
+        let (mut head, mut rest) = split::<USER_HEAD_LEN>(records)?;
+        let (uid, domain, name_len) = (id(&mut head)?, head.u8()?, head.u8()?);
+        let lengths = [name_len.into(), head.u16()?, head.u16()?, head.u16()?].map(usize::from);
+        let (gid, gids_len) = (id(&mut head)?, head.u32()?);
+        let text = rest.take(lengths.iter().sum::<usize>() + lengths.len())?;
+        let mut strings = Bytes(text);
+        let [name, gecos, home, shell] = lengths.map(|len| strings.string(len));
+        let (name, gecos, home, shell) = (checked_name(name?)?, gecos?, home?, shell?);
+        let gids = rest.take(gids_len as usize)?;
         Some(Self { name, uid, gid, gecos, home, shell, domain, notes: notes(rest)?, text, gids })
     }
 
@@ -230,14 +234,15 @@ impl<'a> Record<'a> for User<'a> {
 }
 
 impl<'a> Record<'a> for Group<'a> {
-    const LINES_AHEAD: usize = 4;
+    const LINES_AHEAD: usize = 10;
 
-    #[inline]
+    #[inline(always)]
     fn read(records: &mut Bytes<'a>) -> Option<Self> {
-        let mut rest = Bytes(records.field()?);
-        let (gid, domain, name) = (id(&mut rest)?, rest.u8()?, name(&mut rest)?);
-        let names_len = rest.varint()? as usize;
-        let members = Members { lengths: rest.field()?, names: Bytes(rest.take(names_len)?) };
+        let (mut head, mut rest) = split::<GROUP_HEAD_LEN>(records)?;
+        let (gid, domain, name_len) = (id(&mut head)?, head.u8()?, head.u8()?);
+        let (count, names_len) = (head.u32()? as usize, head.u32()? as usize);
+        let name = checked_name(rest.string(name_len.into())?)?;
+        let members = Members { lengths: rest.take(count)?, names: Bytes(rest.take(names_len)?) };
         Some(Self { name, gid, domain, notes: notes(rest)?, members })
     }
 
@@ -258,6 +263,15 @@ impl<'a> Record<'a> for Group<'a> {
     }
 }
 
+/// Takes one record, and returns its head, after the record's own length, and the rest. All lengths
+/// stand in the head at fixed places, so that nothing has to be guessed while memory is awaited.
+#[inline]
+fn split<'a, const HEAD_LEN: usize>(records: &mut Bytes<'a>) -> Option<(Bytes<'a>, Bytes<'a>)> {
+    let len = records.u32()?;
+    let mut record = Bytes(records.take(len as usize)?);
+    Some((Bytes(record.array::<HEAD_LEN>()?), record))
+}
+
 /// The writer never stores root's id or name. Checking again here means that damage to the file
 /// cannot make anyone root either.
 #[inline]
@@ -266,8 +280,8 @@ fn id(record: &mut Bytes<'_>) -> Option<u32> {
 }
 
 #[inline]
-fn name<'a>(record: &mut Bytes<'a>) -> Option<&'a [u8]> {
-    record.field().filter(|&name| !matches!(name, b"" | b"root"))
+fn checked_name(name: &[u8]) -> Option<&[u8]> {
+    (!matches!(name, b"" | b"root")).then_some(name)
 }
 
 #[inline]

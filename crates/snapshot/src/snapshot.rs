@@ -4,6 +4,7 @@ use crate::bytes::Bytes;
 use crate::case::same_folded;
 use crate::format::{self, HEADER_LEN, hash_id, hash_name, note, section};
 use crate::index::Index;
+use crate::prefetch::prefetch;
 use crate::record::Record;
 use crate::{Alias, Domain, Error, Group, Notes, User};
 
@@ -16,6 +17,7 @@ pub struct Snapshot<'a> {
     users: Map<'a>,
     groups: Map<'a>,
     unknown_critical: bool,
+    any_qualified_only: bool,
 }
 
 /// A place in the list of users or of groups. The default is the start.
@@ -26,6 +28,7 @@ pub struct Position(usize);
 struct Map<'a> {
     records: &'a [u8],
     names: Index<'a>,
+    aliases: Index<'a>,
     ids: Index<'a>,
 }
 
@@ -43,6 +46,7 @@ impl<'a> Snapshot<'a> {
             users: Map::default(),
             groups: Map::default(),
             unknown_critical: false,
+            any_qualified_only: false,
         };
         while let Some((kind, flags)) = table.u32().zip(table.u32()) {
             let bytes = read_extent(file, &mut table).ok_or(Error::Damaged)?;
@@ -51,13 +55,16 @@ impl<'a> Snapshot<'a> {
                 section::DN_PATTERNS => snapshot.dn_patterns = bytes,
                 section::USERS => snapshot.users.records = bytes,
                 section::USER_NAMES => snapshot.users.names = Index::new(bytes),
+                section::USER_ALIASES => snapshot.users.aliases = Index::new(bytes),
                 section::USER_IDS => snapshot.users.ids = Index::new(bytes),
                 section::GROUPS => snapshot.groups.records = bytes,
                 section::GROUP_NAMES => snapshot.groups.names = Index::new(bytes),
+                section::GROUP_ALIASES => snapshot.groups.aliases = Index::new(bytes),
                 section::GROUP_IDS => snapshot.groups.ids = Index::new(bytes),
                 _ => snapshot.unknown_critical |= flags & format::SECTION_CRITICAL != 0,
             }
         }
+        snapshot.any_qualified_only = snapshot.domains().any(|domain| domain.is_qualified_only());
         Ok(snapshot)
     }
 
@@ -73,25 +80,25 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Finds a user by name, by alias, or by `name@domain`.
-    #[inline]
+    #[inline(always)]
     pub fn user_by_name(&self, name: &[u8]) -> Result<Option<User<'a>>, Error> {
         self.by_name(&self.users, name)
     }
 
     /// Finds a user by id. Of several that share it, the first is given.
-    #[inline]
+    #[inline(always)]
     pub fn user_by_uid(&self, uid: u32) -> Result<Option<User<'a>>, Error> {
         self.users.find(self.users.ids, hash_id(uid), |user: &User| user.id() == uid)
     }
 
     /// Finds a group by name, by alias, or by `name@domain`.
-    #[inline]
+    #[inline(always)]
     pub fn group_by_name(&self, name: &[u8]) -> Result<Option<Group<'a>>, Error> {
         self.by_name(&self.groups, name)
     }
 
     /// Finds a group by id. Of several that share it, the first is given.
-    #[inline]
+    #[inline(always)]
     pub fn group_by_gid(&self, gid: u32) -> Result<Option<Group<'a>>, Error> {
         self.groups.find(self.groups.ids, hash_id(gid), |group: &Group| group.id() == gid)
     }
@@ -133,57 +140,90 @@ impl<'a> Snapshot<'a> {
         Some([pattern.field()?, if dn.0.is_empty() { name } else { dn.0 }, pattern.field()?])
     }
 
-    /// A qualified name is tried first, so that nobody can take over `alice@domain` by making it
-    /// their mail address.
-    #[inline]
+    #[inline(always)]
     fn by_name<R: Record<'a>>(&self, map: &Map<'a>, key: &[u8]) -> Result<Option<R>, Error> {
-        if format::may_be_qualified(key)
-            && let Some(found) = self.by_qualified_name(map, key)?
-        {
-            return Ok(Some(found));
+        let hash = hash_name(key);
+        match map.find(map.names, hash, |record: &R| self.is_key(record, record.name(), key))? {
+            None => self.by_other_name(map, key, hash),
+            found => Ok(found),
         }
-        map.find(map.names, hash_name(key), |record: &R| {
-            self.domains().nth(usize::from(record.domain())).is_some_and(|domain| {
-                (!domain.is_qualified_only() && is_called(record, domain, key))
-                    || has_address(record.notes(), key)
+    }
+
+    /// A qualified name comes before any alias, so that nobody can take over `alice@domain` by
+    /// making it their mail address.
+    #[inline(never)]
+    fn by_other_name<R: Record<'a>>(
+        &self,
+        map: &Map<'a>,
+        key: &[u8],
+        hash: u32,
+    ) -> Result<Option<R>, Error> {
+        if format::may_be_qualified(key)
+            && let found @ Some(_) = self.by_qualified_name(map, key)?
+        {
+            return Ok(found);
+        }
+        map.find(map.aliases, hash, |record: &R| {
+            record.notes().aliases().any(|alias| match alias {
+                Alias::Short(name) => self.is_key(record, name, key),
+                Alias::Address(address) => same_folded(address, key),
             })
         })
     }
 
-    #[cold]
     fn by_qualified_name<R: Record<'a>>(
         &self,
         map: &Map<'a>,
         key: &[u8],
     ) -> Result<Option<R>, Error> {
-        for (place, domain) in (0..=u8::MAX).zip(self.domains()) {
-            if let Some(name) = domain.unqualify(key) {
-                return map.find(map.names, hash_name(name), |record: &R| {
-                    record.domain() == place && is_called(record, domain, name)
-                });
-            }
+        let mut domains = (0..=u8::MAX).zip(self.domains());
+        let Some((place, domain, key)) =
+            domains.find_map(|(place, it)| Some((place, it, it.unqualify(key)?)))
+        else {
+            return Ok(None);
+        };
+        let is_key = |record: &R, name| record.domain() == place && domain.same_name(name, key);
+        match map.find(map.names, hash_name(key), |record| is_key(record, record.name()))? {
+            None => map.find(map.aliases, hash_name(key), |record: &R| {
+                record
+                    .notes()
+                    .aliases()
+                    .any(|it| matches!(it, Alias::Short(name) if is_key(record, name)))
+            }),
+            found => Ok(found),
         }
-        Ok(None)
+    }
+
+    /// Whether `name`, one of `record`'s own, is found by `key` with no domain.
+    #[inline(always)]
+    fn is_key(&self, record: &impl Record<'a>, name: &[u8], key: &[u8]) -> bool {
+        (name == key && !self.any_qualified_only) || self.is_key_by_rule(record.domain(), name, key)
+    }
+
+    #[inline(never)]
+    fn is_key_by_rule(&self, place: u8, name: &[u8], key: &[u8]) -> bool {
+        let domain = self.domains().nth(place.into());
+        domain.is_some_and(|domain| !domain.is_qualified_only() && domain.same_name(name, key))
     }
 }
 
 impl<'a> Map<'a> {
-    #[inline]
+    #[inline(always)]
     fn find<R: Record<'a>>(
         &self,
         index: Index<'a>,
         hash: u32,
         wanted: impl Fn(&R) -> bool,
     ) -> Result<Option<R>, Error> {
-        index.find(hash, |offset| {
-            // Each length in a record leads to the next, so its cache lines would be fetched one
-            // after another. Touching them first has them arrive together.
-            for line in 1..=R::LINES_AHEAD {
-                core::hint::black_box(self.records.get(offset + line * 64).copied());
+        for offset in index.candidates(hash, format::offset_mask(self.records.len())) {
+            let mut at = Bytes::at(self.records, offset?).ok_or(Error::Damaged)?;
+            prefetch(at.0, R::LINES_AHEAD);
+            let record = R::read(&mut at).ok_or(Error::Damaged)?;
+            if wanted(&record) {
+                return Ok(Some(record));
             }
-            let record = Bytes::at(self.records, offset).and_then(|mut at| R::read(&mut at));
-            Ok(Some(record.ok_or(Error::Damaged)?).filter(&wanted))
-        })
+        }
+        Ok(None)
     }
 
     fn next<R: Record<'a>>(&self, position: &mut Position) -> Option<Result<R, Error>> {
@@ -194,19 +234,6 @@ impl<'a> Map<'a> {
         position.0 = self.records.len() - unread;
         Some(record.ok_or(Error::Damaged))
     }
-}
-
-#[inline]
-fn is_called<'a>(record: &impl Record<'a>, domain: Domain<'_>, key: &[u8]) -> bool {
-    domain.same_name(record.name(), key)
-        || record
-            .notes()
-            .aliases()
-            .any(|alias| matches!(alias, Alias::Short(name) if domain.same_name(name, key)))
-}
-
-fn has_address(notes: Notes<'_>, key: &[u8]) -> bool {
-    notes.aliases().any(|alias| matches!(alias, Alias::Address(name) if same_folded(name, key)))
 }
 
 /// Returns the digest and the table of sections.

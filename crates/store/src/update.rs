@@ -147,6 +147,8 @@ impl Writer {
             generation.release_memory();
         }
         let (counts, bytes) = (directory.counts(), directory.to_snapshot()?);
+        // Freeing half a million small things takes as long as writing the file, and need not wait.
+        _ = std::thread::Builder::new().spawn(move || drop(directory));
         let written = |error| Error::damaged(&self.state.dir, error);
         let snapshot = Snapshot::new(&bytes).map_err(written)?;
         if let Some(proposed) = &proposed {

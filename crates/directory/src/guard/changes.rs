@@ -1,12 +1,13 @@
 //! Finds the dangerous changes between what is served and what the source now says.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use whosit_snapshot::{self as stored, Error, Snapshot};
+use whosit_snapshot::{self as stored, Error, Position, Snapshot};
 
 use super::hold::{Cause, Hold};
-use super::pairing::{Identified, Pairing};
+use super::pairing::{Identified, OldUser, Pairing};
 use super::retired::{Holder, Retired};
 use super::{HeldAccess, Terms};
 use crate::finding::Map;
@@ -16,7 +17,8 @@ use crate::model::Directory;
 /// The generation being served, paired with the proposed one.
 pub(super) struct Before<'a> {
     pub(super) snapshot: Snapshot<'a>,
-    pub(super) users: Vec<stored::User<'a>>,
+    /// The rest of a user is read again when it is needed, which takes a third of the memory.
+    pub(super) users: Vec<OldUser<'a>>,
     pub(super) groups: Vec<stored::Group<'a>>,
     pub(super) user_pairs: Pairing,
     pub(super) group_pairs: Pairing,
@@ -26,7 +28,17 @@ pub(super) struct Before<'a> {
 
 impl<'a> Before<'a> {
     pub(super) fn new(snapshot: &Snapshot<'a>, proposed: &Directory) -> Result<Self, Error> {
-        let users: Vec<_> = snapshot.users().collect::<Result<_, _>>()?;
+        let (mut users, mut next) = (Vec::with_capacity(proposed.users.len()), Position::default());
+        while let (position, Some(user)) = (next, snapshot.next_user(&mut next)) {
+            let stored::User { name, uid, gid, notes, .. } = user?;
+            users.push(OldUser {
+                name,
+                uid,
+                gid,
+                source_id: notes.source_id().unwrap_or_default(),
+                position,
+            });
+        }
         let groups: Vec<_> = snapshot.groups().collect::<Result<_, _>>()?;
         let user_pairs = Pairing::new(&users, &proposed.users);
         let group_pairs = Pairing::new(&groups, &proposed.groups);
@@ -37,6 +49,10 @@ impl<'a> Before<'a> {
             }
         }
         Ok(Self { snapshot: *snapshot, users, groups, user_pairs, group_pairs, group_by_gid })
+    }
+
+    pub(super) fn user(&self, place: usize) -> Result<stored::User<'a>, Error> {
+        self.snapshot.next_user(&mut { self.users[place].position }).ok_or(Error::Damaged)?
     }
 
     fn group_names(&self, gids: impl IntoIterator<Item = u32>) -> String {
@@ -117,7 +133,8 @@ impl Finder<'_> {
             return Ok(());
         };
         let mut meanwhile = Vec::new();
-        for user in removed.iter().map(|&place| &before.users[place]) {
+        for &place in removed {
+            let user = before.user(place)?;
             let gids: Vec<_> = user.gids().collect::<Result<_, _>>()?;
             let state = match self.terms.settings.held_access {
                 HeldAccess::Suspend => "is suspended".to_owned(),
@@ -162,10 +179,10 @@ impl Finder<'_> {
         }
         let (before, proposed) = (self.before, self.proposed);
         let (mut lost, mut total) = (BTreeMap::<usize, Vec<u32>>::new(), 0);
-        for (place, old) in before.users.iter().enumerate() {
+        for place in 0..before.users.len() {
             let Some(new) = before.user_pairs.new_of(place) else { continue };
             let has = |gid| proposed.users[new].gids.binary_search(&gid).is_ok();
-            for gid in old.gids() {
+            for gid in before.user(place)?.gids() {
                 let gid = gid?;
                 total += 1;
                 let group =
@@ -261,8 +278,9 @@ impl<Old: Identified, New: Identified> Sides<'_, Old, New> {
         other_change: impl Fn(usize, usize) -> Option<String>,
     ) -> Vec<Claim> {
         let (map, word) = (self.map, self.map.id_word());
-        let holders: HashMap<_, _> =
-            (0u32..).zip(self.old).map(|(at, it)| (it.identity().id, at)).collect();
+        let holders: LazyCell<HashMap<_, _>, _> = LazyCell::new(|| {
+            (0u32..).zip(self.old).map(|(at, it)| (it.identity().id, at)).collect()
+        });
         let mut claims = Vec::new();
         for (place, new) in self.new.iter().map(Identified::identity).enumerate() {
             let old = pairs.old_of(place);

@@ -65,8 +65,8 @@ impl Undo<'_> {
             if !user.gids.iter().any(|gid| claimants.contains_key(gid)) {
                 continue;
             }
-            let old = before.user_pairs.old_of(place).map(|old| before.users[old].gids());
-            let had: Vec<_> = old.into_iter().flatten().collect::<Result<_, _>>()?;
+            let old = before.user_pairs.old_of(place).map(|old| before.user(old)).transpose()?;
+            let had: Vec<_> = old.iter().flat_map(|old| old.gids()).collect::<Result<_, _>>()?;
             let name = member_names.find(&user.name);
             let mut gids = Vec::new();
             for gid in &user.gids {
@@ -136,7 +136,7 @@ impl Undo<'_> {
         let mut places: Places =
             (0..before.users.len()).map(|old| before.user_pairs.new_of(old)).collect();
         for &old in &self.held.kept_users {
-            let mut user = load::user(&before.snapshot, &before.users[old])?;
+            let mut user = load::user(&before.snapshot, &before.user(old)?)?;
             user.domain = self.domain_now(user.domain);
             user.disabled |= self.access == HeldAccess::Suspend;
             user.gids.clear();
@@ -156,10 +156,10 @@ impl Undo<'_> {
                     .is_some_and(|gids| gids.binary_search(&gid).is_ok())
                 || before.group_by_gid.get(&gid).is_some_and(|it| held.kept_groups.contains(it))
         };
-        for (old, user) in before.users.iter().enumerate() {
-            let Some(place) = users[old] else { continue };
+        for (old, place) in users.iter().enumerate() {
+            let Some(place) = *place else { continue };
             let gids = &mut directory.users[place].gids;
-            for gid in user.gids() {
+            for gid in before.user(old)?.gids() {
                 let gid = gid?;
                 if stays(old, gid) {
                     gids.extend(match before.group_by_gid.get(&gid) {

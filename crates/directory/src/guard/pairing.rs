@@ -30,10 +30,17 @@ impl Identified for Group {
     }
 }
 
-impl Identified for stored::User<'_> {
+pub(super) struct OldUser<'a> {
+    pub(super) name: &'a [u8],
+    pub(super) uid: u32,
+    pub(super) gid: u32,
+    pub(super) source_id: &'a [u8],
+    pub(super) position: stored::Position,
+}
+
+impl Identified for OldUser<'_> {
     fn identity(&self) -> Identity<'_> {
-        let source_id = self.notes.source_id().unwrap_or_default();
-        Identity { name: self.name, id: self.uid, source_id }
+        Identity { name: self.name, id: self.uid, source_id: self.source_id }
     }
 }
 

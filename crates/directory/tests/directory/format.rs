@@ -46,7 +46,7 @@ fn every_field_comes_back() {
 fn the_bytes_of_a_known_directory_never_change() {
     // Followers rebuild a publisher's bytes, so a change here needs a new format version.
     let digest = hex::encode(Served::new(SAMPLE).snapshot().digest());
-    assert_eq!(digest, "dcc7c73a3a2abf3d791f656de5209b1e8f582d5d84e88e2a2981d673023a317d");
+    assert_eq!(digest, "b9376368fcecd647c1e80439a3287c20d9ae74e886d8965c4b680d1051490c63");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_cut_or_altered_header_is_refused() {
         let mut altered = file.clone();
         altered[at] ^= 1;
         assert!(verify(&altered).is_err(), "byte {at}");
-        assert!(at >= 192 || Snapshot::new(&altered).is_err(), "byte {at}");
+        assert!(at >= 224 || Snapshot::new(&altered).is_err(), "byte {at}");
     }
     let mut newer = file;
     newer[8] = 2;
@@ -76,10 +76,10 @@ fn an_unknown_section_is_passed_over_and_a_critical_one_is_told_of() {
     for flags in [0, format::SECTION_CRITICAL] {
         // The last section holds DN patterns, without which lookups still work.
         let mut file = Served::new(SAMPLE).file;
-        file[176..184].copy_from_slice([999, flags].map(u32::to_le_bytes).as_flattened());
+        file[208..216].copy_from_slice([999, flags].map(u32::to_le_bytes).as_flattened());
         let body = digest(&SHA256, &file[64..]);
         file[24..56].copy_from_slice(body.as_ref());
-        let check = format::hash_header(&file[..56], &file[64..192]);
+        let check = format::hash_header(&file[..56], &file[64..224]);
         file[56..64].copy_from_slice(&check.to_le_bytes());
 
         let snapshot = verify(&file).unwrap();
@@ -137,7 +137,7 @@ proptest! {
     ) {
         let mut file = Served::new(SAMPLE).file;
         for (at, byte) in damage {
-            let at = 192 + at.index(file.len() - 192);
+            let at = 224 + at.index(file.len() - 224);
             file[at] = byte;
         }
         let snapshot = Snapshot::new(&file).unwrap();
