@@ -10,12 +10,15 @@ pub(crate) struct Entry<'a> {
     /// The line in an LDIF file, or 0.
     pub(crate) line: u32,
     /// An attribute may come more than once.
-    pub(crate) attributes: Vec<(Cow<'a, str>, Vec<Cow<'a, [u8]>>)>,
+    pub(crate) attributes: Vec<Attribute<'a>>,
 }
+
+/// A name and its values.
+type Attribute<'a> = (Cow<'a, str>, Vec<Cow<'a, [u8]>>);
 
 impl Entry<'_> {
     pub(crate) fn into_owned(self) -> Entry<'static> {
-        let own = |(name, values): (Cow<'_, str>, Vec<Cow<'_, [u8]>>)| {
+        let own = |(name, values): Attribute<'_>| {
             (
                 name.into_owned().into(),
                 values.into_iter().map(|it| it.into_owned().into()).collect(),
