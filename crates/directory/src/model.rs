@@ -15,6 +15,14 @@ pub struct Directory {
 }
 
 impl Directory {
+    /// Where an earlier generation's `domain`, which was at `place`, is now.
+    pub(crate) fn place_of(&self, domain: &Domain, place: usize) -> Option<usize> {
+        let is_it = |&at: &usize| {
+            self.domains.get(at).is_some_and(|it| it.names.first() == domain.names.first())
+        };
+        [place].into_iter().chain(0..self.domains.len()).find(is_it)
+    }
+
     pub fn counts(&self) -> Counts {
         Counts {
             users: self.users.len(),

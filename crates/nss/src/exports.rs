@@ -26,7 +26,7 @@ unsafe extern "C" fn _nss_whosit_getpwnam_r(
     out: *mut Passwd,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let (name, reply) = unsafe { (key(name), Reply::new(out, buffer, len)) };
@@ -39,7 +39,7 @@ unsafe extern "C" fn _nss_whosit_getpwuid_r(
     out: *mut Passwd,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let reply = unsafe { Reply::new(out, buffer, len) };
@@ -52,7 +52,7 @@ unsafe extern "C" fn _nss_whosit_getgrnam_r(
     out: *mut Group,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let (name, reply) = unsafe { (key(name), Reply::new(out, buffer, len)) };
@@ -65,7 +65,7 @@ unsafe extern "C" fn _nss_whosit_getgrgid_r(
     out: *mut Group,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let reply = unsafe { Reply::new(out, buffer, len) };
@@ -80,7 +80,7 @@ unsafe extern "C" fn _nss_whosit_initgroups_dyn(
     size: &mut c_long,
     gids: &mut *mut u32,
     limit: c_long,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let name = unsafe { key(name) };
@@ -93,12 +93,12 @@ unsafe extern "C" fn _nss_whosit_initgroups_dyn(
 
 #[unsafe(no_mangle)]
 extern "C" fn _nss_whosit_setpwent(_stay_open: c_int) -> c_int {
-    status(None, USERS.rewind())
+    status(Errno::NONE, USERS.rewind())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn _nss_whosit_endpwent() -> c_int {
-    status(None, USERS.rewind())
+    status(Errno::NONE, USERS.rewind())
 }
 
 #[unsafe(no_mangle)]
@@ -106,7 +106,7 @@ unsafe extern "C" fn _nss_whosit_getpwent_r(
     out: *mut Passwd,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let reply = unsafe { Reply::new(out, buffer, len) };
@@ -119,12 +119,12 @@ unsafe extern "C" fn _nss_whosit_getpwent_r(
 
 #[unsafe(no_mangle)]
 extern "C" fn _nss_whosit_setgrent(_stay_open: c_int) -> c_int {
-    status(None, GROUPS.rewind())
+    status(Errno::NONE, GROUPS.rewind())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn _nss_whosit_endgrent() -> c_int {
-    status(None, GROUPS.rewind())
+    status(Errno::NONE, GROUPS.rewind())
 }
 
 #[unsafe(no_mangle)]
@@ -132,7 +132,7 @@ unsafe extern "C" fn _nss_whosit_getgrent_r(
     out: *mut Group,
     buffer: *mut c_char,
     len: usize,
-    errno: Option<&mut c_int>,
+    errno: Errno,
 ) -> c_int {
     // SAFETY: glibc's contract.
     let reply = unsafe { Reply::new(out, buffer, len) };
@@ -141,6 +141,15 @@ unsafe extern "C" fn _nss_whosit_getgrent_r(
         reply.send(group, Buffer::group)
     });
     status(errno, result)
+}
+
+/// Where the caller wants the cause of a failure. That is usually the thread's own `errno`, which
+/// libc writes to meanwhile, so it cannot be a reference.
+#[repr(transparent)]
+struct Errno(*mut c_int);
+
+impl Errno {
+    const NONE: Self = Self(core::ptr::null_mut());
 }
 
 /// Where the caller wants its answer.
@@ -183,21 +192,18 @@ unsafe fn key<'a>(name: *const c_char) -> &'a [u8] {
 }
 
 #[inline]
-fn look_up(
-    errno: Option<&mut c_int>,
-    answer: impl FnOnce(&Snapshot<'_>) -> Result<(), Failure>,
-) -> c_int {
+fn look_up(errno: Errno, answer: impl FnOnce(&Snapshot<'_>) -> Result<(), Failure>) -> c_int {
     status(errno, Reader::with(|snapshot| answer(snapshot.ok_or(Failure::Unavailable)?)))
 }
 
 #[inline]
-fn status(errno: Option<&mut c_int>, result: Result<(), Failure>) -> c_int {
+fn status(errno: Errno, result: Result<(), Failure>) -> c_int {
     result.map_or_else(|failure| failed(errno, failure), |()| SUCCESS)
 }
 
 /// Kept apart so that success takes no indirect jump, which is slow just after a system call.
 #[inline(never)]
-fn failed(errno: Option<&mut c_int>, failure: Failure) -> c_int {
+fn failed(errno: Errno, failure: Failure) -> c_int {
     let (status, code) = match failure {
         Failure::NotFound => (NOT_FOUND, libc::ENOENT),
         Failure::Unavailable => (UNAVAILABLE, libc::ENOENT),
@@ -205,8 +211,9 @@ fn failed(errno: Option<&mut c_int>, failure: Failure) -> c_int {
         Failure::OutOfMemory => (TRY_AGAIN, libc::ENOMEM),
         Failure::Busy => (TRY_AGAIN, libc::EAGAIN),
     };
-    if let Some(errno) = errno {
-        *errno = code;
+    if !errno.0.is_null() {
+        // SAFETY: an `Errno` is null or comes from glibc, for which it is valid during the call.
+        unsafe { errno.0.write(code) };
     }
     status
 }

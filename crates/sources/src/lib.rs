@@ -17,7 +17,7 @@ use whosit_directory::Entries;
 
 pub use base::Base;
 pub use layout::{Attribute, GroupLayout, Layout, Schema, UserLayout, one_or_many};
-pub use ldap::{Bind, Ldap, Referrals, Server, Timeouts, TlsHistory};
+pub use ldap::{Bind, Ldap, Referrals, Server, Timeouts, TlsHistory, TlsMemory};
 pub use lines::decode_text;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,7 @@ pub enum Source {
 pub type Progress<'a> = &'a dyn Fn((usize, usize));
 
 impl Source {
-    pub fn read(&self, tls: &mut TlsHistory, progress: Progress<'_>) -> Result<Entries, Error> {
+    pub fn read(&self, tls: &mut TlsMemory<'_>, progress: Progress<'_>) -> Result<Entries, Error> {
         match self {
             Self::Ldap(ldap, layout) => ldap.read(layout, tls, progress),
             Self::Ldif(path, layout) => ldif::read(path, layout, progress),

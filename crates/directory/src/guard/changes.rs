@@ -11,7 +11,7 @@ use super::pairing::{Identified, OldUser, Pairing};
 use super::retired::{Holder, Retired};
 use super::{HeldAccess, Terms};
 use crate::finding::Map;
-use crate::load::text;
+use crate::load::{self, text};
 use crate::model::Directory;
 
 /// The generation being served, paired with the proposed one.
@@ -30,11 +30,12 @@ impl<'a> Before<'a> {
     pub(super) fn new(snapshot: &Snapshot<'a>, proposed: &Directory) -> Result<Self, Error> {
         let (mut users, mut next) = (Vec::with_capacity(proposed.users.len()), Position::default());
         while let (position, Some(user)) = (next, snapshot.next_user(&mut next)) {
-            let stored::User { name, uid, gid, notes, .. } = user?;
+            let stored::User { name, uid, gid, domain, notes, .. } = user?;
             users.push(OldUser {
                 name,
                 uid,
                 gid,
+                domain,
                 source_id: notes.source_id().unwrap_or_default(),
                 position,
             });
@@ -108,28 +109,49 @@ impl Finder<'_> {
         is_held
     }
 
-    /// Describes the removal, if it is one to hold.
+    /// Describes the removal, if it is one to hold. Each source is also judged by itself, or a small
+    /// one could vanish beside a large one. `old` and `new` give each entry's domain.
     fn dangerous_removal(
         &self,
         map: Map,
-        removed: usize,
-        of: usize,
-        left: usize,
+        removed: &[usize],
+        old: &[u8],
+        new: impl Iterator<Item = u8>,
     ) -> Option<String> {
-        if left == 0 && removed > 0 {
-            Some(format!("the source gave no {map}s at all; {removed} would be removed"))
-        } else {
-            let cause = if map == Map::User { Cause::UsersRemoved } else { Cause::GroupsRemoved };
-            let mass = self.terms.is_mass(cause, removed, of);
-            mass.then(|| format!("{removed} of {of} {map}s would be removed"))
+        if removed.is_empty() {
+            return None;
         }
+        let count = |domains: &mut dyn Iterator<Item = u8>| {
+            let mut counts = [0; 256];
+            domains.for_each(|domain| counts[usize::from(domain)] += 1);
+            counts
+        };
+        let (had, has) = (count(&mut old.iter().copied()), count(&mut { new }));
+        let lost = count(&mut removed.iter().map(|&place| old[place]));
+        let cause = if map == Map::User { Cause::UsersRemoved } else { Cause::GroupsRemoved };
+        let mut is_mass = self.terms.is_mass(cause, removed.len(), old.len());
+        let domains = &self.proposed.domains;
+        for (place, domain) in self.before.snapshot.domains().enumerate() {
+            let now = self.proposed.place_of(&load::domain(domain), place);
+            if lost[place] > 0 && lost[place] == had[place] && now.is_none_or(|now| has[now] == 0) {
+                let source =
+                    if domains.len() == 1 && now.is_some() { "the source" } else { "a source" };
+                return Some(format!(
+                    "{source} gave no {map}s at all; {} would be removed",
+                    removed.len()
+                ));
+            }
+            is_mass |= self.terms.is_mass(cause, lost[place], had[place]);
+        }
+        is_mass.then(|| format!("{} of {} {map}s would be removed", removed.len(), old.len()))
     }
 
     fn removed_users(&mut self) -> Result<(), Error> {
         let before = self.before;
         let removed = &before.user_pairs.removed;
-        let (of, left) = (before.users.len(), self.proposed.users.len());
-        let Some(summary) = self.dangerous_removal(Map::User, removed.len(), of, left) else {
+        let old: Vec<_> = before.users.iter().map(|it| it.domain).collect();
+        let new = self.proposed.users.iter().map(|it| it.domain);
+        let Some(summary) = self.dangerous_removal(Map::User, removed, &old, new) else {
             return Ok(());
         };
         let mut meanwhile = Vec::new();
@@ -153,8 +175,9 @@ impl Finder<'_> {
     fn removed_groups(&mut self) -> bool {
         let before = self.before;
         let removed = &before.group_pairs.removed;
-        let (of, left) = (before.groups.len(), self.proposed.groups.len());
-        let Some(summary) = self.dangerous_removal(Map::Group, removed.len(), of, left) else {
+        let old: Vec<_> = before.groups.iter().map(|it| it.domain).collect();
+        let new = self.proposed.groups.iter().map(|it| it.domain);
+        let Some(summary) = self.dangerous_removal(Map::Group, removed, &old, new) else {
             return false;
         };
         let state = match self.terms.settings.held_access {
@@ -232,6 +255,28 @@ impl Finder<'_> {
         let claims = groups.claims(&before.group_pairs, &retired.gids, |_, _| None);
         let kept = self.held.kept_groups.iter().map(|&group| before.groups[group].gid).collect();
         self.held.denied_groups = self.settle(claims, kept);
+
+        let Held { denied_users, denied_groups, kept_users, kept_groups, .. } = &mut self.held;
+        kept_users.extend(denied_users.iter().filter_map(|it| before.user_pairs.replaces.get(it)));
+        kept_groups
+            .extend(denied_groups.iter().filter_map(|it| before.group_pairs.replaces.get(it)));
+
+        // A gid that waits to change hands is not to be had as a primary group either.
+        let was_used =
+            |gid: &u32| retired.gids.contains_key(gid) || before.group_by_gid.contains_key(gid);
+        let mut waiting: HashSet<_> =
+            denied_groups.iter().map(|&it| proposed.groups[it].gid).filter(was_used).collect();
+        for (place, group) in proposed.groups.iter().enumerate() {
+            if !denied_groups.contains(&place) {
+                waiting.remove(&group.gid);
+            }
+        }
+        let pairs = &before.user_pairs;
+        let is_new =
+            |place: &usize| pairs.old_of(*place).is_none() && !pairs.replaces.contains_key(place);
+        let primary =
+            (0..proposed.users.len()).filter(|&it| waiting.contains(&proposed.users[it].gid));
+        denied_users.extend(primary.filter(is_new));
     }
 
     /// Holds the claims that are not approved, and also those to an id that another hold keeps with
@@ -284,7 +329,8 @@ impl<Old: Identified, New: Identified> Sides<'_, Old, New> {
         let mut claims = Vec::new();
         for (place, new) in self.new.iter().map(Identified::identity).enumerate() {
             let old = pairs.old_of(place);
-            let (from, to) = (old.map(|old| self.old[old].identity().id), new.id);
+            let replaced = pairs.replaces.get(&place).copied();
+            let (from, to) = (old.or(replaced).map(|old| self.old[old].identity().id), new.id);
             let mut changes = Vec::new();
             let mut cause = Cause::IdChanged;
             if from != Some(to) {
@@ -303,7 +349,17 @@ impl<Old: Identified, New: Identified> Sides<'_, Old, New> {
             }
             let name = text(new.name);
             let meanwhile = match from {
+                Some(from) if replaced.is_some() => {
+                    format!(
+                        "the earlier {map} {name} ({word} {from}) is served, and not this other entry"
+                    )
+                }
                 Some(from) => format!("{map} {name} keeps {word} {from}"),
+                None if map == Map::Group => {
+                    format!(
+                        "group {name} is not served, nor any new user who needs it as a primary group"
+                    )
+                }
                 None => format!("{map} {name} is not served"),
             };
             let hold =

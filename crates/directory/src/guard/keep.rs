@@ -135,10 +135,15 @@ impl Undo<'_> {
         let before = self.before;
         let mut places: Places =
             (0..before.users.len()).map(|old| before.user_pairs.new_of(old)).collect();
+        let replaces = before.user_pairs.replaces.iter();
+        let locked: HashSet<_> = replaces
+            .filter(|(new, _)| self.directory.users[**new].disabled)
+            .map(|(_, old)| old)
+            .collect();
         for &old in &self.held.kept_users {
             let mut user = load::user(&before.snapshot, &before.user(old)?)?;
             user.domain = self.domain_now(user.domain);
-            user.disabled |= self.access == HeldAccess::Suspend;
+            user.disabled |= self.access == HeldAccess::Suspend || locked.contains(&old);
             user.gids.clear();
             places[old] = Some(self.directory.users.len());
             self.directory.users.push(user);
@@ -192,13 +197,13 @@ impl Undo<'_> {
 
     /// The place that an old domain has now. If its source has left the config, it is added.
     fn domain_now(&mut self, old: u8) -> u8 {
-        let old =
+        let domain =
             self.before.snapshot.domains().nth(old.into()).map(load::domain).unwrap_or_default();
+        let place = self.directory.place_of(&domain, old.into());
         let domains = &mut self.directory.domains;
-        let place = domains.iter().position(|domain| domain.names.first() == old.names.first());
         place.unwrap_or_else(|| {
             if domains.len() < MAX_SOURCES {
-                domains.push(old);
+                domains.push(domain);
             }
             domains.len() - 1
         }) as u8

@@ -56,11 +56,13 @@ pub struct Terms<'a> {
 }
 
 impl Terms<'_> {
-    /// A removal that is held stays held when new arrivals shrink its share.
+    /// A removal that is held stays held when new arrivals shrink its share, or end its being total.
     fn is_mass(&self, cause: Cause, removed: usize, of: usize) -> bool {
-        removed > self.settings.mass_count
-            && (removed as f64 * 100.0 > of as f64 * self.settings.mass_percent
-                || self.outstanding.iter().any(|hold| hold.cause == cause))
+        let is_many = removed > self.settings.mass_count;
+        let is_held =
+            |hold: &Hold| hold.cause == cause && (is_many || removed >= hold.meanwhile.len());
+        (is_many && removed as f64 * 100.0 > of as f64 * self.settings.mass_percent)
+            || self.outstanding.iter().any(is_held)
     }
 }
 

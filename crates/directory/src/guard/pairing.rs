@@ -34,6 +34,7 @@ pub(super) struct OldUser<'a> {
     pub(super) name: &'a [u8],
     pub(super) uid: u32,
     pub(super) gid: u32,
+    pub(super) domain: u8,
     pub(super) source_id: &'a [u8],
     pub(super) position: stored::Position,
 }
@@ -58,6 +59,9 @@ pub(super) struct Pairing {
     /// The places of the old entries that are gone, in order. One whose name has passed to another
     /// entry, by a rename, is not among them: no hold could keep it.
     pub(super) removed: Vec<usize>,
+    /// For the place of a new entry, the old one whose name it takes under another id, although
+    /// the source says that it is another entry.
+    pub(super) replaces: HashMap<usize, usize>,
 }
 
 impl Pairing {
@@ -68,10 +72,12 @@ impl Pairing {
             new_of_old: vec![None; old.len()],
             old_of_new: vec![None; new.len()],
             removed: Vec::new(),
+            replaces: HashMap::default(),
         };
         pairing.pair_unchanged(old, new);
         pairing.pair_by(old, new, |it| it.source_id);
         pairing.pair_by(old, new, |it| it.name);
+        pairing.part_strangers(old, new);
 
         let single = (0..old.len()).filter(|&place| pairing.new_of(place).is_none());
         let mut gone: HashMap<_, _> =
@@ -108,6 +114,19 @@ impl Pairing {
             };
             if let Some((partner, _)) = old.next_if(is_same) {
                 self.pair(partner, place);
+            }
+        }
+    }
+
+    /// A name alone does not outweigh a different source id and a different number.
+    fn part_strangers(&mut self, old: &[impl Identified], new: &[impl Identified]) {
+        for (place, new) in new.iter().map(Identified::identity).enumerate() {
+            let Some(partner) = self.old_of(place) else { continue };
+            let old = old[partner].identity();
+            let both_known = !old.source_id.is_empty() && !new.source_id.is_empty();
+            if old.id != new.id && both_known && old.source_id != new.source_id {
+                (self.old_of_new[place], self.new_of_old[partner]) = (None, None);
+                self.replaces.insert(place, partner);
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Which groups are served, which are only granted, and which only pass their members on.
 
-use compact_str::CompactString;
 use foldhash::HashSet;
 
+use super::naming::Taken;
 use super::screen::{Claim, Screen};
 use super::users::Admitted;
 use crate::entries::GroupEntry;
@@ -21,10 +21,14 @@ pub(super) struct Node {
 
 /// Returns all groups, sorted by the name that they are served under.
 pub(super) fn admit(
-    entries: Vec<GroupEntry>,
-    taken: &HashSet<CompactString>,
+    mut entries: Vec<GroupEntry>,
+    taken: &Taken,
     screen: &mut Screen<'_>,
 ) -> Vec<Node> {
+    screen.prune_aliases(
+        Map::Group,
+        entries.iter_mut().map(|it| (&*it.name, &mut it.aliases)).collect(),
+    );
     let one = |entry| {
         let mut node = Node { entry, granted: None, served: None };
         if let Err(reason) = apply_rules(&mut node, taken, screen) {
@@ -48,18 +52,14 @@ fn claim(entry: &GroupEntry) -> Claim<'_> {
     Claim { name: &entry.name, id: entry.gid.unwrap_or(0), origin: &entry.origin, line: entry.line }
 }
 
-fn apply_rules(
-    node: &mut Node,
-    taken: &HashSet<CompactString>,
-    screen: &mut Screen<'_>,
-) -> Result<(), String> {
+fn apply_rules(node: &mut Node, taken: &Taken, screen: &mut Screen<'_>) -> Result<(), String> {
     let entry = &mut node.entry;
     let Some(gid) = entry.gid.filter(|_| !screen.is_hidden(Map::Group, &entry.name)) else {
         return Ok(());
     };
     Screen::check_never_served("gid", gid)?;
     Screen::check_origin(&entry.origin)?;
-    let name = screen.naming.serve(&entry.name, &mut entry.aliases, taken)?;
+    let name = screen.serve(Map::Group, &entry.name, &mut entry.aliases, taken)?;
     screen.check_system_id(&name, "gid", gid)?;
     node.granted = Some(gid);
     // As in SSSD, a group outside min_id and max_id loses its name and is still granted.
@@ -78,7 +78,7 @@ fn apply_rules(
 pub(super) fn add_private(
     groups: &mut Vec<Group>,
     users: &[Admitted],
-    taken: &HashSet<CompactString>,
+    taken: &Taken,
     screen: &Screen<'_>,
 ) {
     if screen.naming.rules.private_groups == PrivateGroups::Off {
@@ -91,7 +91,7 @@ pub(super) fn add_private(
         user.gid == user.uid
             && !gids.contains(&user.gid)
             && !names.contains(&name)
-            && !taken.contains(&name)
+            && !taken.has(&name)
     });
     groups.extend(private.map(|user| Group {
         name: user.name.clone(),

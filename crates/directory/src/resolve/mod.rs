@@ -8,8 +8,7 @@ mod users;
 
 use std::collections::BTreeMap;
 
-use compact_str::CompactString;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use whosit_snapshot::Snapshot;
 
 use crate::entries::Entries;
@@ -18,7 +17,7 @@ use crate::limits::{MAX_SOURCES, TooLarge};
 use crate::model::{Alias, Directory};
 use crate::rules::Rules;
 use crate::text::folded;
-use naming::Naming;
+use naming::{Naming, Taken};
 use screen::Screen;
 
 /// Builds one directory from any number of sources. The earlier source wins a name or an id.
@@ -44,9 +43,10 @@ impl<'a> Resolver<'a> {
         let naming = Naming { domain, place: directory.domains.len() as u8, rules };
         let mut screen = Screen::new(naming, entries.places, entries.findings, self.previous);
 
-        let taken = folded_names(directory.users.iter().map(|user| &user.name));
+        let taken = Taken::new(directory.users.iter().map(|user| &user.name), &directory.domains);
         let mut users = users::admit(entries.users, &taken, &mut screen);
-        let taken = folded_names(directory.groups.iter().map(|group| &group.name));
+        let taken =
+            Taken::new(directory.groups.iter().map(|group| &group.name), &directory.domains);
         let mut groups = groups::admit(entries.groups, &taken, &mut screen);
 
         let members = membership::Members { names: entries.member_names, dns: entries.member_dns };
@@ -78,10 +78,6 @@ impl<'a> Resolver<'a> {
         self.findings.dedup();
         (self.directory, self.findings)
     }
-}
-
-fn folded_names<'a>(names: impl Iterator<Item = &'a CompactString>) -> HashSet<CompactString> {
-    names.map(|name| folded(name)).collect()
 }
 
 /// An address that two entries have says nothing about who is meant, so it finds neither.

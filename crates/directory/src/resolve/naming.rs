@@ -9,6 +9,40 @@ use crate::model::{Alias, Domain, make_set};
 use crate::rules::{Case, Rules};
 use crate::text::{check_name, folded};
 
+/// The names that earlier sources serve.
+pub(super) struct Taken {
+    names: HashSet<CompactString>,
+    domains: HashSet<CompactString>,
+}
+
+impl Taken {
+    pub(super) fn new<'a>(
+        names: impl Iterator<Item = &'a CompactString>,
+        domains: &[Domain],
+    ) -> Self {
+        let domains = domains.iter().flat_map(|domain| &domain.names);
+        Self {
+            names: names.map(|it| folded(it)).collect(),
+            domains: domains.map(|it| folded(it)).collect(),
+        }
+    }
+
+    /// Whether `name` finds one of them, as it is or as a qualified name.
+    pub(super) fn has(&self, name: &str) -> bool {
+        if self.names.is_empty() {
+            return false;
+        }
+        let name = folded(name);
+        let parts =
+            [name.rsplit_once('@'), name.split_once('\\').map(|(domain, short)| (short, domain))];
+        self.names.contains(&name)
+            || parts
+                .into_iter()
+                .flatten()
+                .any(|(short, domain)| self.domains.contains(domain) && self.names.contains(short))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Naming<'a> {
     pub(super) domain: &'a str,
@@ -75,15 +109,14 @@ impl Naming<'_> {
         &self,
         raw: &str,
         aliases: &mut Vec<Alias>,
-        taken: &HashSet<CompactString>,
+        taken: &Taken,
     ) -> Result<CompactString, String> {
         check_name(raw)?;
-        let is_taken = |name: &str| !taken.is_empty() && taken.contains(&folded(name));
         let qualified = |short: &str| format_compact!("{short}@{}", self.domain);
         let mut name = self.printed(raw);
-        if is_taken(&name) {
+        if taken.has(&name) {
             name = qualified(&self.short(raw));
-            if self.domain.is_empty() || is_taken(&name) {
+            if self.domain.is_empty() || taken.has(&name) {
                 return Err("an earlier source has that name; rename one of them, or give this \
                             source a `name` of its own"
                     .into());

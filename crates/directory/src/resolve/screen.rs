@@ -5,10 +5,10 @@ use foldhash::{HashMap, HashSet};
 use whosit_snapshot::Snapshot;
 use whosit_snapshot::format::is_forbidden_id;
 
-use super::naming::Naming;
+use super::naming::{Naming, Taken};
 use crate::entries::Places;
 use crate::finding::{Finding, LeftOut, Map, some_of};
-use crate::model::Origin;
+use crate::model::{Alias, Origin};
 use crate::names::Names;
 use crate::rules::SystemIds;
 use crate::text::check_length;
@@ -67,6 +67,46 @@ impl<'a> Screen<'a> {
             Map::Group => &self.hidden_groups,
         };
         !hidden.is_empty() && hidden.contains(&self.naming.key(name))
+    }
+
+    /// Drops the second names that are hidden, or that another entry has as a name of any kind.
+    pub(super) fn prune_aliases(&self, map: Map, mut entries: Vec<(&str, &mut Vec<Alias>)>) {
+        let mut owners = HashMap::default();
+        for (name, aliases) in &entries {
+            for alias in aliases.iter().filter(|alias| matches!(alias, Alias::Short(_))) {
+                let sole = owners.entry(self.naming.key(alias.text())).or_insert(Some(*name));
+                *sole = sole.filter(|first| first == name);
+            }
+        }
+        if owners.is_empty() {
+            return;
+        }
+        entries.iter().for_each(|(name, _)| _ = owners.remove(&self.naming.key(name)));
+        let is_free = |name: &str| {
+            !self.is_hidden(map, name)
+                && matches!(owners.get(&self.naming.key(name)), Some(Some(_)))
+        };
+        for (_, aliases) in &mut entries {
+            aliases.retain(|alias| !matches!(alias, Alias::Short(name) if !is_free(name)));
+        }
+    }
+
+    /// As [`Naming::serve`], with a warning if an earlier source has the name.
+    pub(super) fn serve(
+        &mut self,
+        map: Map,
+        raw: &str,
+        aliases: &mut Vec<Alias>,
+        taken: &Taken,
+    ) -> Result<CompactString, String> {
+        let name = self.naming.serve(raw, aliases, taken)?;
+        if self.naming.place > 0 && name != self.naming.printed(raw) {
+            self.findings.push(Finding::warning(format!(
+                "{map} `{raw}` of {} is served as `{name}`, because an earlier source has that name",
+                self.naming.domain
+            )));
+        }
+        Ok(name)
     }
 
     pub(super) fn is_in_range(&self, id: u32) -> bool {
@@ -180,15 +220,19 @@ impl<'a> Screen<'a> {
             "" => name.to_owned(),
             domain => format!("{name}@{domain}"),
         };
-        let (id, name, notes) = match map {
-            Map::User => {
-                previous.user_by_name(key.as_bytes()).ok()?.map(|u| (u.uid, u.name, u.notes))
-            }
-            Map::Group => {
-                previous.group_by_name(key.as_bytes()).ok()?.map(|g| (g.gid, g.name, g.notes))
-            }
+        let (id, name, notes, domain) = match map {
+            Map::User => previous
+                .user_by_name(key.as_bytes())
+                .ok()?
+                .map(|u| (u.uid, u.name, u.notes, u.domain)),
+            Map::Group => previous
+                .group_by_name(key.as_bytes())
+                .ok()?
+                .map(|g| (g.gid, g.name, g.notes, g.domain)),
         }?;
-        Some((id, previous.dn(name, notes).unwrap_or_default().concat()))
+        let domain = previous.domains().nth(domain.into())?.names().next().unwrap_or_default();
+        let is_ours = domain == self.naming.domain.as_bytes();
+        is_ours.then(|| (id, previous.dn(name, notes).unwrap_or_default().concat()))
     }
 
     pub(super) fn finish(mut self) -> Vec<Finding> {

@@ -1,8 +1,8 @@
 //! Which users are served, and with what name, home and shell.
 
 use compact_str::CompactString;
-use foldhash::HashSet;
 
+use super::naming::Taken;
 use super::screen::{Claim, Screen};
 use crate::entries::UserEntry;
 use crate::finding::Map;
@@ -26,10 +26,14 @@ impl Admitted {
 
 /// Returns the users to serve, sorted by name.
 pub(super) fn admit(
-    entries: Vec<UserEntry>,
-    taken: &HashSet<CompactString>,
+    mut entries: Vec<UserEntry>,
+    taken: &Taken,
     screen: &mut Screen<'_>,
 ) -> Vec<Admitted> {
+    screen.prune_aliases(
+        Map::User,
+        entries.iter_mut().map(|it| (&*it.user.name, &mut it.user.aliases)).collect(),
+    );
     let one = |mut entry: UserEntry| match apply_rules(&mut entry, taken, screen) {
         Ok(name) => {
             let raw_name = std::mem::replace(&mut entry.user.name, name?);
@@ -57,7 +61,7 @@ fn claim<'a>(user: &'a User, name: &'a str, line: u32) -> Claim<'a> {
 /// Returns the name to serve, or `None` for a user whom the rules hide.
 fn apply_rules(
     entry: &mut UserEntry,
-    taken: &HashSet<CompactString>,
+    taken: &Taken,
     screen: &mut Screen<'_>,
 ) -> Result<Option<CompactString>, String> {
     let (naming, rules) = (screen.naming, screen.naming.rules);
@@ -71,7 +75,7 @@ fn apply_rules(
         return Ok(None);
     }
     Screen::check_origin(&user.origin)?;
-    let name = naming.serve(&user.name, &mut user.aliases, taken)?;
+    let name = screen.serve(Map::User, &user.name, &mut user.aliases, taken)?;
 
     let default_home = rules.default_home.as_ref().filter(|_| user.home.is_empty());
     if let Some(template) = rules.override_home.as_ref().or(default_home) {

@@ -1,6 +1,7 @@
+use whosit_directory::Rules;
 use whosit_directory::guard::{Cause, HeldAccess, Hold, Retired, Review, Settings, Terms};
 
-use crate::fixture::{Served, directory};
+use crate::fixture::{Served, directory, resolve};
 
 /// A state folder's worth of memory. Removing more than two, and more than a tenth, is mass.
 pub(crate) struct Site {
@@ -146,4 +147,49 @@ fn half_of_a_swap_cannot_be_approved() {
     assert_eq!(site.approve(swapped, &ids[..1]).len(), 2);
     assert_eq!(site.approve(swapped, &ids), []);
     assert_eq!(site.served.id("a"), "a 5002 9000");
+}
+
+#[test]
+fn another_entry_with_a_served_name_does_not_get_the_old_id() {
+    let (mut site, next) =
+        (Site::new("u al 5001 id=a gecos=old; g lab 7001 al"), "u al 6001 id=z; g lab 7001");
+    let before = site.served.clone();
+    assert_eq!(site.sync(next), [Cause::IdChanged]);
+    assert_eq!(site.served, before);
+    assert_eq!(site.approve(next, &site.hold_ids()), []);
+    assert_eq!(site.served.id("al"), "al 6001 9000");
+}
+
+#[test]
+fn one_arrival_does_not_end_the_hold_on_an_empty_result() {
+    let mut site = Site::new("u a 5001; g lab 7001");
+    assert_eq!(site.sync("u a 5001"), [Cause::GroupsRemoved]);
+    assert_eq!(site.sync("u a 5001; g new 7002"), [Cause::GroupsRemoved]);
+}
+
+#[test]
+fn a_small_source_cannot_vanish_beside_a_large_one() {
+    let (rules, large) =
+        (&Rules::default(), (0..50).map(|n| format!("u n{n} {};", 6000 + n)).collect::<String>());
+    let with = |small| resolve(&[("a.org", rules, &large), ("b.org", rules, small)], None);
+    let terms = Terms {
+        settings: Settings::default(),
+        retired: &Retired::default(),
+        outstanding: &[],
+        approved: &[],
+    };
+    let served = Served::of(with("u kim 5001"));
+    let review = Review::new(&served.snapshot(), &with("").0, terms).unwrap();
+    assert_eq!(review.holds()[0].summary, "a source gave no users at all; 1 would be removed");
+}
+
+#[test]
+fn a_gid_that_waits_is_not_given_as_a_primary_group() {
+    let mut site = Site::new("u a 5001; g old 7001; g other 7002");
+    site.sync("u a 5001; g other 7002");
+    assert_eq!(
+        site.sync("u a 5001; u eve 5002 gid=7001; g new 7001; g other 7002"),
+        [Cause::IdReused]
+    );
+    assert_eq!(site.served.id("eve"), "-");
 }

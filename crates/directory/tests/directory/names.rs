@@ -87,3 +87,22 @@ fn a_name_in_two_sources_leads_back_to_the_same_person_from_each_uid() {
     assert_eq!(["lee", "lee@a.org"].map(|key| served.id(key)), ["lee 6002 9000", "-"]);
     served.assert_reports(&["left out user `kim`", "an earlier source"]);
 }
+
+#[test]
+fn a_later_source_cannot_take_a_qualified_name() {
+    let rules = &Rules::default();
+    let served =
+        Served::of(resolve(&[("a", rules, "u kim 5001"), ("b", rules, "u kim@a 6001")], None));
+    assert_eq!(served.id("kim@a"), "kim 5001 9000");
+    served.assert_reports(&["`kim@a` of b is served as `kim@a@b`"]);
+}
+
+#[test]
+fn second_names_that_are_hidden_shared_or_taken_find_nobody_else() {
+    let rules =
+        Rules { qualified_names: true, hide_users: vec!["slurm".into()], ..Rules::default() };
+    let served =
+        Served::under(&rules, "u aaron 5001 aka=rob aka=bob aka=slurm aka=ron; u bob 5002 aka=rob");
+    let answers = ["rob", "slurm", "bob", "ron"].map(|name| served.id(&format!("{name}@x.org")));
+    assert_eq!(answers, ["-", "-", "bob@x.org 5002 9000", "aaron@x.org 5001 9000"]);
+}

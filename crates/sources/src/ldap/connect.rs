@@ -9,7 +9,7 @@ use super::failure::{Failure, Limit, code};
 use super::protocol::Request;
 use super::search::Session;
 use super::wire::{Stream, Wire};
-use super::{Bind, Ldap, Server, TlsHistory};
+use super::{Bind, Ldap, Server, TlsMemory};
 
 /// What servers answer to StartTLS when they have no certificate.
 const NOT_OFFERED: [u32; 3] = [code::PROTOCOL_ERROR, code::UNAVAILABLE, code::UNWILLING];
@@ -17,14 +17,14 @@ const NOT_OFFERED: [u32; 3] = [code::PROTOCOL_ERROR, code::UNAVAILABLE, code::UN
 pub(super) fn open<'a>(
     ldap: &'a Ldap,
     server: &Server,
-    history: &mut TlsHistory,
+    history: &mut TlsMemory<'_>,
     entries: &mut Entries,
 ) -> Result<Session<'a>, Failure> {
     let deadline = Instant::now() + ldap.timeouts.total;
     let mut socket = connect(ldap, server)?;
     let mut is_secure = server.is_ldaps;
     if !is_secure && ldap.start_tls != Some(false) {
-        is_secure = start_tls(ldap, &mut socket)?;
+        is_secure = start_tls(ldap, &mut socket, || history.note_offer(server))?;
         if !is_secure {
             allow_plain_text(ldap, history)?;
             entries.warn(format!(
@@ -37,7 +37,7 @@ pub(super) fn open<'a>(
     }
 
     let stream: Box<dyn Stream> = if is_secure {
-        history.offered.insert(server.to_string());
+        history.note_offer(server)?;
         // Loaded only now, so that a server with no TLS is not held up by a missing CA file.
         let client = ldap.tls.load().map_err(Failure::for_all_servers)?;
         let stream = client.connect(&server.host, socket);
@@ -65,14 +65,21 @@ fn connect(ldap: &Ldap, server: &Server) -> Result<Socket, Failure> {
 }
 
 /// Returns whether the server agreed, and now waits for the handshake.
-fn start_tls(ldap: &Ldap, socket: &mut Socket) -> Result<bool, Failure> {
+fn start_tls(
+    ldap: &Ldap,
+    socket: &mut Socket,
+    offered: impl FnOnce() -> Result<(), Failure>,
+) -> Result<bool, Failure> {
     let doing = "starting TLS";
     let failed = |error| Failure::wire(error, doing, Limit::connect(ldap), Failure::not_ldap);
     let mut wire = Wire::new(socket);
     let outcome = wire.ask(&Request::start_tls()).map_err(failed)?;
+    if NOT_OFFERED.contains(&outcome.code) {
+        return Ok(false);
+    }
+    offered()?;
     match outcome.code {
         code::SUCCESS => wire.into_stream().map(|_| true).map_err(failed),
-        code if NOT_OFFERED.contains(&code) => Ok(false),
         code => Err(Failure::new(format!(
             "the server refused StartTLS (LDAP result {code}); see its log"
         ))),
@@ -81,8 +88,8 @@ fn start_tls(ldap: &Ldap, socket: &mut Socket) -> Result<bool, Failure> {
 
 /// TLS at any one of the servers binds them all: otherwise blocking the first would be enough to
 /// have the password sent to the second in plain text.
-fn allow_plain_text(ldap: &Ldap, history: &TlsHistory) -> Result<(), Failure> {
-    let earlier = ldap.servers.iter().find(|server| history.offered.contains(&server.to_string()));
+fn allow_plain_text(ldap: &Ldap, history: &TlsMemory<'_>) -> Result<(), Failure> {
+    let earlier = ldap.servers.iter().find(|server| history.has_offered(server));
     let why = match (ldap.start_tls, earlier) {
         (Some(true), _) => "the config demands it".to_owned(),
         (_, Some(earlier)) => {

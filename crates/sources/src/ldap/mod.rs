@@ -73,11 +73,30 @@ pub struct TlsHistory {
     offered: BTreeSet<String>,
 }
 
+/// A [`TlsHistory`], and the way to store it. That is done at once, as the read may never end.
+pub struct TlsMemory<'a> {
+    pub history: TlsHistory,
+    pub store: &'a dyn Fn(&TlsHistory) -> Result<(), String>,
+}
+
+impl TlsMemory<'_> {
+    fn has_offered(&self, server: &Server) -> bool {
+        self.history.offered.contains(&server.to_string())
+    }
+
+    fn note_offer(&mut self, server: &Server) -> Result<(), Failure> {
+        if !self.history.offered.insert(server.to_string()) {
+            return Ok(());
+        }
+        (self.store)(&self.history).map_err(Failure::for_all_servers)
+    }
+}
+
 impl Ldap {
     pub(crate) fn read(
         &self,
         layout: &Layout,
-        history: &mut TlsHistory,
+        history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
     ) -> Result<Entries, Error> {
         let mut failures = Vec::new();
@@ -104,7 +123,7 @@ impl Ldap {
         &self,
         server: &Server,
         layout: &Layout,
-        history: &mut TlsHistory,
+        history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
     ) -> Result<Entries, Failure> {
         let mut entries = Entries::default();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use whosit_config::{Config, Domain};
 use whosit_directory::{Entries, Finding, Resolver};
-use whosit_sources::TlsHistory;
+use whosit_sources::{TlsHistory, TlsMemory};
 use whosit_store::{Outcome, Proposal, State, Writer};
 
 use super::config;
@@ -99,13 +99,11 @@ fn read(
             progress.set_message(format!("reading {source}: {users} users, {groups} groups"));
         }
     };
-    let before: TlsHistory = state.recall(TLS_FILE)?.unwrap_or_default();
-    let mut history = before.clone();
-    let entries = source.read(&mut history, &show);
-    if history != before {
-        writer.remember(TLS_FILE, Some(&history))?;
-    }
-    Ok(entries.map_err(|error| Errors(error.lines().collect()))?)
+    let store = &|history: &TlsHistory| {
+        writer.remember(TLS_FILE, Some(history)).map_err(|it| it.to_string())
+    };
+    let mut tls = TlsMemory { history: state.recall(TLS_FILE)?.unwrap_or_default(), store };
+    Ok(source.read(&mut tls, &show).map_err(|error| Errors(error.lines().collect()))?)
 }
 
 /// Entries that have just gone bad come first, as somebody has lost an account.
