@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use whosit_directory::Rules;
 use whosit_net::{Password, Secret, Tls};
 use whosit_sources::{
-    Base, Bind, GroupLayout, Layout, Ldap, Referrals, Schema, Server, Source, Timeouts, UserLayout,
-    one_or_many,
+    Base, Bind, GroupLayout, Kerberos, Layout, Ldap, Referrals, Schema, Server, Source, Timeouts,
+    UserLayout, one_or_many,
 };
 
 use crate::Domain;
@@ -35,6 +35,7 @@ pub(crate) struct SourceTable {
     pub(crate) connect_timeout: Option<NonZeroU32>,
     pub(crate) reply_timeout: Option<NonZeroU32>,
     pub(crate) total_timeout: Option<NonZeroU32>,
+    pub(crate) kerberos: Kerberos,
     pub(crate) tls: Tls,
     pub(crate) users: UserLayout,
     pub(crate) groups: GroupLayout,
@@ -46,6 +47,7 @@ pub(crate) struct SourceTable {
 pub(crate) enum BindMethod {
     Simple,
     Certificate,
+    Kerberos,
 }
 
 /// A problem, and the key of whosit.toml that it is best reported at.
@@ -64,7 +66,9 @@ impl SourceTable {
         self.check_rules()?;
         let tls = &mut self.tls;
         let paths = [&mut tls.ca_file, &mut tls.ca_dir, &mut tls.cert_file, &mut tls.key_file];
-        for path in paths.into_iter().chain([&mut self.password_file]).flatten() {
+        for path in
+            paths.into_iter().chain([&mut self.password_file, &mut self.kerberos.keytab]).flatten()
+        {
             *path = dir.join(&*path);
         }
         let source = match &self.from[..] {
@@ -164,6 +168,7 @@ impl SourceTable {
                 fault("bind", "a bind by certificate needs a client certificate")
             }
             (Some(BindMethod::Certificate), ..) => Ok(Bind::External),
+            (Some(BindMethod::Kerberos), ..) => Ok(Bind::Kerberos(self.kerberos.clone())),
             (_, Some(dn), Some(password)) => Ok(Bind::Simple { dn, password }),
             (_, Some(_), None) => fault(
                 "bind_dn",

@@ -17,7 +17,7 @@ use whosit_directory::Entries;
 
 pub use base::Base;
 pub use layout::{Attribute, GroupLayout, Layout, Schema, UserLayout, one_or_many};
-pub use ldap::{Bind, Ldap, Referrals, Server, Timeouts, TlsHistory, TlsMemory};
+pub use ldap::{Bind, Kerberos, Ldap, Referrals, Server, Timeouts, TlsHistory, TlsMemory};
 pub use lines::decode_text;
 
 #[derive(Clone, Debug, PartialEq)]

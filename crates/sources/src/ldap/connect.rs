@@ -107,6 +107,7 @@ fn allow_plain_text(ldap: &Ldap, history: &TlsMemory<'_>) -> Result<(), Failure>
 fn bind(ldap: &Ldap, session: &mut Session<'_>) -> Result<(), Failure> {
     let (request, doing) = match &ldap.bind {
         Bind::Anonymous => return Ok(()),
+        Bind::Kerberos(_) => return Err(Failure::for_all_servers("this build has no Kerberos")),
         Bind::Simple { dn, password } => {
             let password = password.read().map_err(Failure::for_all_servers)?;
             (Request::simple_bind(dn, password.expose()), format!("binding as {dn}"))
