@@ -124,3 +124,13 @@ def test_a_damaged_memory_of_it_stops_the_sync_and_names_the_cure(secure, config
     assert "remove the file" in error
     (STATE / "tls.json").unlink()
     whosit.ok("sync")
+
+
+def test_a_server_that_fails_it_does_not_send_the_password_on_to_a_plain_one(
+    plain, listen, configure, whosit
+):
+    configure(listen(replies(message(1, result(0x78, code=80)))).url, plain.url)
+    status, _, stderr = whosit("sync")
+    assert status == 1
+    assert "does not fall back" in stderr
+    assert "BIND" not in plain.log()
