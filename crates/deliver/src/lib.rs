@@ -1,5 +1,6 @@
 //! Brings the snapshot to programs: for good on a host or in an image, or for one command.
 
+pub mod host;
 mod install;
 mod namespace;
 mod nsswitch;

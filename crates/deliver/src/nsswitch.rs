@@ -6,7 +6,7 @@ const SERVICE: &[u8] = b"whosit";
 const DATABASES: [&[u8]; 2] = [b"passwd", b"group"];
 
 /// Sources of the machine's own accounts, which must be asked first.
-const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
+pub(crate) const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
 
 /// For a database that has no line. The comment tells it from a line of the administrator's.
 fn whole_line(database: &[u8]) -> Vec<u8> {
@@ -52,6 +52,18 @@ pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
         }
     }
     conf.split_inclusive(|&byte| byte == b'\n').flat_map(edit).collect()
+}
+
+/// The services and actions of `database`, but for whosit and the action that follows it.
+pub(crate) fn others(conf: &[u8], database: &str) -> Option<Vec<String>> {
+    // Of two lines for one database, glibc 2.33 and later take the last.
+    let (line, Line { words, .. }) = (conf.rsplit(|&byte| byte == b'\n'))
+        .filter_map(|line| Some((line, parse(line)?)))
+        .find(|(line, parsed)| &line[parsed.database.clone()] == database.as_bytes())?;
+    let words: Vec<_> = words.into_iter().map(|word| &line[word]).collect();
+    let services = words.chunk_by(|_, next| next.starts_with(b"["));
+    let kept = services.filter(|service| service[0] != SERVICE).flatten();
+    Some(kept.map(|word| String::from_utf8_lossy(word).into_owned()).collect())
 }
 
 /// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both. A
@@ -133,6 +145,13 @@ mod tests {
         assert_eq!(lines, ["passwd: files whosit", "group: files whosit", "hosts: dns"]);
         assert_eq!(remove(added.as_bytes()), b"hosts: dns");
         assert!(text(add(b"initgroups: files\n")).ends_with("initgroups: files whosit\n"));
+    }
+
+    #[test]
+    fn the_others_keep_their_own_actions() {
+        let conf = b"passwd: files whosit [NOTFOUND=return] sss [UNAVAIL=return] nis # ldap\n";
+        assert_eq!(others(conf, "passwd").unwrap().join(" "), "files sss [UNAVAIL=return] nis");
+        assert_eq!(others(conf, "group"), None);
     }
 
     #[test]

@@ -105,6 +105,9 @@ pub(crate) enum Command {
     /// Work with the config file
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// The child process in which other NSS modules are run
+    #[command(name = whosit_deliver::host::SUBCOMMAND, hide = true)]
+    AskHost,
 }
 
 #[derive(Subcommand)]

@@ -3,6 +3,7 @@
 
 mod cli;
 mod commands;
+mod host;
 mod output;
 
 use std::process::ExitCode;
@@ -45,6 +46,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Uninstall { root } => install::uninstall(&root),
         Command::Status { all, format } => status::run(&paths, all, format),
         Command::Approve { ids, format } => approve::run(&paths, &ids, format),
+        Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Check { file, format }) => {
             config::check(file.as_deref().unwrap_or(&paths.config), format)
         }

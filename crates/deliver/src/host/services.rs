@@ -1,0 +1,80 @@
+//! Which of the host's NSS services to ask.
+
+use std::{fmt, fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use crate::nsswitch;
+
+/// Lines of nsswitch.conf, as words. whosit is never among them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Services {
+    pub(super) passwd: Vec<String>,
+    pub(super) group: Vec<String>,
+    /// Without it glibc merges what all of `group` grant.
+    pub(super) initgroups: Option<Vec<String>>,
+    /// glibc takes a missing module for one that knows nobody, so the child checks this one.
+    pub(super) required: Option<String>,
+}
+
+impl Services {
+    /// All that nsswitch.conf lists, except whosit.
+    pub fn others() -> Result<Self, Error> {
+        let conf = match fs::read("/etc/nsswitch.conf") {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(Error::Nsswitch)?,
+        };
+        let line = |database| nsswitch::others(&conf, database).filter(|words| !words.is_empty());
+        let or_files = |database| line(database).unwrap_or_else(|| vec!["files".into()]);
+        Ok(Self {
+            passwd: or_files("passwd"),
+            group: or_files("group"),
+            initgroups: line("initgroups"),
+            required: None,
+        })
+    }
+
+    /// One service, whether or not nsswitch.conf lists it.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+        if name.is_empty() || name == "whosit" || !name.chars().all(is_plain) {
+            return Err(Error::BadService(name.to_owned()));
+        }
+        let line = vec![name.to_owned()];
+        Ok(Self {
+            passwd: line.clone(),
+            group: line.clone(),
+            initgroups: Some(line),
+            // From 2.34 on, `files` is part of glibc itself.
+            required: (name != "files").then(|| name.to_owned()),
+        })
+    }
+
+    /// Those of these that hold the machine's own accounts, if any do.
+    pub fn local(&self) -> Option<Self> {
+        let local = |words: &[String]| {
+            let own = words.iter().filter(|word| is_local(word));
+            // `compat` adds what NIS has to the files.
+            own.map(|word| if word == "compat" { "files" } else { word }.to_owned()).collect()
+        };
+        let (passwd, group): (Vec<_>, Vec<_>) = (local(&self.passwd), local(&self.group));
+        let is_empty = passwd.is_empty() || group.is_empty();
+        (!is_empty).then_some(Self { passwd, group, initgroups: None, required: None })
+    }
+
+    /// The services for users that are not [`local`](Self::local).
+    pub fn remote(&self) -> impl Iterator<Item = &str> {
+        self.passwd.iter().map(String::as_str).filter(|it| !it.starts_with('[') && !is_local(it))
+    }
+}
+
+impl fmt::Display for Services {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.passwd.join(" "))
+    }
+}
+
+fn is_local(service: &str) -> bool {
+    service == "systemd" || nsswitch::LOCAL.contains(&service.as_bytes())
+}
