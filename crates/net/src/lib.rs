@@ -1,7 +1,8 @@
-//! Connections, TLS and credentials. Files are read each time they are needed, so a swapped Secret or a renewed
-//! certificate takes effect with the next connection.
-#![forbid(unsafe_code)]
+//! Connections, TLS and credentials. Files are read each time they are needed, so a swapped Secret,
+//! a renewed certificate or a rotated keytab takes effect with the next connection.
 
+mod kerberos;
+mod patience;
 mod secret;
 mod socket;
 mod tls;
@@ -9,9 +10,10 @@ mod verifier;
 
 use std::path::PathBuf;
 
+pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
 pub use socket::Socket;
-pub use tls::{Tls, TlsClient, TlsStream, explain_tls_failure};
+pub use tls::{Tls, TlsClient, TlsStream, channel_binding, explain_tls_failure};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", path.display())]

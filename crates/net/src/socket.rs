@@ -2,7 +2,6 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 /// Every wait that runs out gives [`io::ErrorKind::TimedOut`].
@@ -78,11 +77,7 @@ impl Write for Socket {
     }
 }
 
-/// libc's resolver cannot be interrupted, so it gets a thread that can be left behind.
 fn look_up(host: &str, port: u16, patience: Duration) -> io::Result<Vec<SocketAddr>> {
-    let (sender, receiver) = mpsc::channel();
     let name = (host.to_owned(), port);
-    std::thread::Builder::new()
-        .spawn(move || sender.send(name.to_socket_addrs().map(Vec::from_iter)))?;
-    receiver.recv_timeout(patience).map_err(|_| io::ErrorKind::TimedOut)?
+    crate::patience::within(patience, move || name.to_socket_addrs().map(Vec::from_iter))?
 }

@@ -129,6 +129,28 @@ impl TlsClient {
     }
 }
 
+/// The `tls-server-end-point` of RFC 5929: a digest of the server's certificate, by the hash that
+/// it is signed with, and at least SHA-256.
+pub fn channel_binding(stream: &TlsStream) -> Option<Vec<u8>> {
+    use aws_lc_rs::digest::{SHA256, SHA384, SHA512, digest};
+    use x509_cert::der::Decode;
+    use x509_cert::der::oid::db::rfc5912 as oid;
+
+    let leaf = stream.conn.peer_certificates()?.first()?;
+    let signature = x509_cert::Certificate::from_der(leaf).ok()?.signature_algorithm;
+    // RSA-PSS names its hash in its parameters.
+    let parameters = signature.parameters.as_ref().map_or(&[][..], |any| any.value());
+    let has = |hash: &[u8]| parameters.windows(hash.len()).any(|it| it == hash);
+    let hash = match signature.oid {
+        oid::SHA_384_WITH_RSA_ENCRYPTION | oid::ECDSA_WITH_SHA_384 => &SHA384,
+        oid::SHA_512_WITH_RSA_ENCRYPTION | oid::ECDSA_WITH_SHA_512 => &SHA512,
+        oid::ID_RSASSA_PSS if has(oid::ID_SHA_384.as_bytes()) => &SHA384,
+        oid::ID_RSASSA_PSS if has(oid::ID_SHA_512.as_bytes()) => &SHA512,
+        _ => &SHA256,
+    };
+    Some([b"tls-server-end-point:", digest(hash, leaf).as_ref()].concat())
+}
+
 /// The cause and the cure, if `error` is a failure of TLS.
 pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
     use rustls::AlertDescription as Alert;

@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use whosit_directory::Entries;
-use whosit_net::Socket;
+use whosit_net::{Channel, Socket, channel_binding};
 
 use super::failure::{Failure, Limit, code};
 use super::protocol::Request;
 use super::search::Session;
 use super::wire::{Stream, Wire};
-use super::{Bind, Ldap, Server, TlsMemory};
+use super::{Bind, Ldap, Server, TlsMemory, kerberos};
 
 /// What servers answer to StartTLS when they have no certificate.
 const NOT_OFFERED: [u32; 3] = [code::PROTOCOL_ERROR, code::UNAVAILABLE, code::UNWILLING];
@@ -23,7 +23,8 @@ pub(super) fn open<'a>(
     let deadline = Instant::now() + ldap.timeouts.total;
     let mut socket = connect(ldap, server)?;
     let mut is_secure = server.is_ldaps;
-    if !is_secure && ldap.start_tls != Some(false) {
+    // Kerberos encrypts the connection itself, and needs no certificate for that.
+    if !is_secure && ldap.start_tls.unwrap_or(!matches!(ldap.bind, Bind::Kerberos(_))) {
         is_secure = start_tls(ldap, &mut socket, || history.note_offer(server))?;
         if !is_secure {
             allow_plain_text(ldap, history)?;
@@ -36,7 +37,7 @@ pub(super) fn open<'a>(
         }
     }
 
-    let stream: Box<dyn Stream> = if is_secure {
+    let (stream, channel): (Box<dyn Stream>, _) = if is_secure {
         history.note_offer(server)?;
         // Loaded only now, so that a server with no TLS is not held up by a missing CA file.
         let client = ldap.tls.load().map_err(Failure::for_all_servers)?;
@@ -49,13 +50,28 @@ pub(super) fn open<'a>(
             ));
         }
         stream.get_mut().limit(ldap.timeouts.reply, deadline);
-        Box::new(stream)
+        let binding = channel_binding(&stream);
+        (Box::new(stream), Channel::Tls { binding })
     } else {
         socket.limit(ldap.timeouts.reply, deadline);
-        Box::new(socket)
+        (Box::new(socket), Channel::Plain)
     };
-    let mut session = Session::new(ldap, Wire::new(stream), is_secure, deadline);
-    bind(ldap, &mut session)?;
+    let mut wire = Wire::new(stream);
+    if let Bind::Kerberos(settings) = &ldap.bind {
+        wire = kerberos::bind(ldap, settings, server, channel, wire)?;
+    }
+    let mut session = Session::new(ldap, wire, is_secure, deadline);
+    match &ldap.bind {
+        Bind::Anonymous | Bind::Kerberos(_) => {}
+        Bind::Simple { dn, password } => {
+            let password = password.read().map_err(Failure::for_all_servers)?;
+            let request = Request::simple_bind(dn, password.expose());
+            bind(&mut session, &request, &format!("binding as {dn}"))?;
+        }
+        Bind::External => {
+            bind(&mut session, &Request::sasl_bind("EXTERNAL", b""), "binding by certificate")?;
+        }
+    }
     Ok(session)
 }
 
@@ -104,20 +120,9 @@ fn allow_plain_text(ldap: &Ldap, history: &TlsMemory<'_>) -> Result<(), Failure>
     )))
 }
 
-fn bind(ldap: &Ldap, session: &mut Session<'_>) -> Result<(), Failure> {
-    let (request, doing) = match &ldap.bind {
-        Bind::Anonymous => return Ok(()),
-        Bind::Kerberos(_) => return Err(Failure::for_all_servers("this build has no Kerberos")),
-        Bind::Simple { dn, password } => {
-            let password = password.read().map_err(Failure::for_all_servers)?;
-            (Request::simple_bind(dn, password.expose()), format!("binding as {dn}"))
-        }
-        Bind::External => {
-            (Request::sasl_bind("EXTERNAL", b""), "binding by certificate".to_owned())
-        }
-    };
-    match session.ask(&request, &doing)? {
+fn bind(session: &mut Session<'_>, request: &Request, doing: &str) -> Result<(), Failure> {
+    match session.ask(request, doing)? {
         outcome if outcome.code == code::SUCCESS => Ok(()),
-        outcome => Err(Failure::refused(&outcome, &doing)),
+        outcome => Err(Failure::refused(&outcome, doing)),
     }
 }

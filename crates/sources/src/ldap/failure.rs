@@ -15,10 +15,12 @@ pub(super) mod code {
     pub(crate) const PROTOCOL_ERROR: u32 = 2;
     pub(crate) const TIME_LIMIT: u32 = 3;
     pub(crate) const SIZE_LIMIT: u32 = 4;
+    pub(crate) const UNKNOWN_AUTH_METHOD: u32 = 7;
     pub(crate) const STRONGER_AUTH: u32 = 8;
     pub(crate) const REFERRAL: u32 = 10;
     pub(crate) const ADMIN_LIMIT: u32 = 11;
     pub(crate) const CONFIDENTIALITY: u32 = 13;
+    pub(crate) const SASL_IN_PROGRESS: u32 = 14;
     pub(crate) const NO_SUCH_OBJECT: u32 = 32;
     pub(crate) const INVALID_DN: u32 = 34;
     pub(crate) const INAPPROPRIATE_AUTH: u32 = 48;
@@ -77,6 +79,18 @@ impl Failure {
              that it trusts; set `cert_file` and `key_file` (sssd.conf: ldap_tls_cert and \
              ldap_tls_key), or see the server's log",
         )
+    }
+
+    pub(super) fn lost(doing: &str) -> Self {
+        Self::new(format!("the connection was lost while {doing}; see the server's log"))
+    }
+
+    pub(super) fn silent_kdc(Limit(timeout, key): Limit) -> Self {
+        Self::for_all_servers(format!(
+            "timed out after {} s while asking the KDC for a ticket; check /etc/krb5.conf and the \
+             network to port 88, or raise {key}",
+            timeout.as_secs()
+        ))
     }
 
     /// `doing` completes "while ...".
@@ -155,13 +169,35 @@ impl Failure {
             }
             _ => "the server refused; see its log",
         };
-        let said =
-            if result.text.is_empty() { String::new() } else { format!(": {:.300}", result.text) };
         Self {
-            problem: format!("while {doing}: {cause} (LDAP result {}{said})", result.code),
             // Trying a wrong password on every server would lock the account all the sooner.
             is_final: result.code == code::INVALID_CREDENTIALS,
+            ..Self::quoting(result, doing, cause)
         }
+    }
+
+    /// The KDC has accepted our key by now, so another server may well take its own ticket.
+    pub(super) fn refused_ticket(result: &Outcome, doing: &str) -> Self {
+        let cause = match result.code {
+            code::UNKNOWN_AUTH_METHOD => {
+                "the server does not offer SASL GSSAPI; enable it there, or bind with a password"
+            }
+            code::INVALID_CREDENTIALS => {
+                "the server refused the ticket; check its clock and its keytab, and that no proxy \
+                 or other host answers under its name"
+            }
+            code::STRONGER_AUTH | code::CONFIDENTIALITY => {
+                "the server wants other protection; try ldap:// in place of TLS, or the reverse"
+            }
+            _ => "the server refused; see its log",
+        };
+        Self::quoting(result, doing, cause)
+    }
+
+    fn quoting(result: &Outcome, doing: &str, cause: &str) -> Self {
+        let said =
+            if result.text.is_empty() { String::new() } else { format!(": {:.300}", result.text) };
+        Self::new(format!("while {doing}: {cause} (LDAP result {}{said})", result.code))
     }
 }
 

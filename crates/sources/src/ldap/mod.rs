@@ -3,6 +3,7 @@
 mod ber;
 mod connect;
 mod failure;
+mod kerberos;
 mod protocol;
 mod ranges;
 mod search;
@@ -22,6 +23,7 @@ use crate::mapper::Mapper;
 use crate::{Error, Progress};
 use failure::Failure;
 pub use server::Server;
+pub use whosit_net::Kerberos;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ldap {
@@ -45,19 +47,6 @@ pub enum Bind {
     /// SASL EXTERNAL: the client certificate says who we are.
     External,
     Kerberos(Kerberos),
-}
-
-/// Whom to bind as by SASL GSSAPI.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Kerberos {
-    /// By default the system's.
-    pub keytab: Option<std::path::PathBuf>,
-    /// By default this machine's, as found in the keytab.
-    pub principal: Option<String>,
-    pub realm: Option<String>,
-    /// The name that the machine joined under, if not its own.
-    pub hostname: Option<String>,
 }
 
 /// What to do when a server says that a part of the tree is elsewhere. whosit does not follow it,

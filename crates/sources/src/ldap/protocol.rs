@@ -21,6 +21,8 @@ const SEARCH_REFERENCE: u8 = 0x73;
 const EXTENDED: u8 = 0x77;
 const EXTENDED_RESULT: u8 = 0x78;
 const CONTROLS: u8 = 0xa0;
+const REFERRAL: u8 = 0xa3;
+const SASL_CHALLENGE: u8 = 0x87;
 
 const START_TLS: &[u8] = b"1.3.6.1.4.1.1466.20037";
 const PAGING: &[u8] = b"1.2.840.113556.1.4.319";
@@ -121,6 +123,8 @@ pub(super) struct Outcome {
     pub(super) text: String,
     /// What to ask for the next page with: empty after the last, `None` if the server does not page.
     pub(super) cookie: Option<Vec<u8>>,
+    /// What the server says in a step of a SASL bind.
+    pub(super) challenge: Vec<u8>,
 }
 
 impl<'a> Reply<'a> {
@@ -148,6 +152,8 @@ impl<'a> Reply<'a> {
     pub(super) fn outcome(mut self) -> Option<Outcome> {
         let code = self.body.number(ENUMERATED)?;
         let (_matched, text) = (self.body.take(OCTET_STRING)?, self.body.take(OCTET_STRING)?);
+        self.body.take(REFERRAL);
+        let challenge = self.body.take(SASL_CHALLENGE).unwrap_or_default().to_vec();
         let mut cookie = None;
         for mut control in
             self.rest.within(CONTROLS).unwrap_or(Elements(&[])).all(|it| it.within(SEQUENCE))?
@@ -164,6 +170,7 @@ impl<'a> Reply<'a> {
             code,
             text: decode_text(text).trim_end_matches(['\0', '\n']).into(),
             cookie,
+            challenge,
         })
     }
 

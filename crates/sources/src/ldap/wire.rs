@@ -55,6 +55,12 @@ impl<S: Stream> Wire<S> {
         }
     }
 
+    /// Goes on with the same conversation, through a layer around the stream.
+    pub(super) fn layered(self, layer: impl FnOnce(S) -> S) -> Result<Self, WireError> {
+        let Self { last_id, has_answered, .. } = self;
+        Ok(Self { last_id, has_answered, ..Self::new(layer(self.into_stream()?)) })
+    }
+
     pub(super) fn send(&mut self, request: &Request) -> Result<(), WireError> {
         (self.last_id, self.ending) = (self.last_id + 1, request.ending());
         self.stream.get_mut().write_all(&request.message(self.last_id))?;
