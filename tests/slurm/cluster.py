@@ -27,10 +27,18 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
+Prolog=/etc/slurm/prolog
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 NodeName={host} CPUs=8
 PartitionName=all Nodes={host} Default=YES
+"""
+
+# It runs as root and outside the job, where only the node's own NSS can know the user. A prolog
+# that fails drains the node.
+PROLOG = """\
+#!/bin/sh
+/usr/bin/id "$SLURM_JOB_USER" >"/scratch/$SLURM_JOB_ID.prolog" 2>&1 || true
 """
 
 SLURMRESTD = [
@@ -62,6 +70,8 @@ class Cluster:
         ports = {"controller_port": unused_port(), "node_port": unused_port()}
         conf = SLURM_CONF.format(host=socket.gethostname(), **ports)
         (self._config / "slurm.conf").write_text(conf)
+        (self._config / "prolog").touch(0o755)
+        (self._config / "prolog").write_text(PROLOG)
         # The machine's cgroups are not the lab's to use.
         (self._config / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         for name, key in {"slurm.key": os.urandom(1024), "jwt.key": self._jwt_key}.items():
@@ -76,11 +86,19 @@ class Cluster:
         rest.start("nobody", self._rest_port, *SLURMRESTD, f"127.0.0.1:{self._rest_port}")
         wait_for(lambda: self.client("slurm").node_states() == ["IDLE"], "the node to register")
 
+    @property
+    def resolving_pods(self):
+        """slurmctld turns the token's name into ids, and the node turns them back into names."""
+        return [self.pods["slurmctld"], self.pods["slurmd"]]
+
     def client(self, user):
         return Client(self._rest_port, self._jwt_key, user)
 
     def job_output(self, job):
         return (self._scratch / f"{job}.out").read_text()
+
+    def prolog_output(self, job):
+        return (self._scratch / f"{job}.prolog").read_text()
 
     def pids(self):
         """From the process table, since a Slurm daemon can replace itself with a new process."""

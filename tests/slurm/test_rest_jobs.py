@@ -74,7 +74,7 @@ def test_user_added_later_works_after_one_sync_and_no_restart(cluster, slapd):
         + ldif.change(ldif.group_dn("gpu"), "add", "memberUid", "bob")
     )
     assert_taken_for_nobody(cluster, "bob")
-    for pod in resolving_pods(cluster):
+    for pod in cluster.resolving_pods:
         sync(pod)
 
     assert identity_of_job(cluster, "bob", 10002) == (
@@ -90,13 +90,8 @@ def test_jobs_run_while_the_directory_is_down(cluster, slapd):
     assert identity_of_job(cluster, "alice", 10001).endswith(",20001(research),20002(gpu)\n")
 
 
-def resolving_pods(cluster):
-    """slurmctld turns the token's name into ids, and the node turns them back into names."""
-    return [cluster.pods["slurmctld"], cluster.pods["slurmd"]]
-
-
 def install_whosit(cluster, slapd):
-    for pod in resolving_pods(cluster):
+    for pod in cluster.resolving_pods:
         shutil.copy(BINARY, pod.path(BINARY))
         pod.path("/etc/sssd").mkdir()
         pod.path("/etc/sssd/sssd.conf").write_text(SSSD_CONF.format(url=slapd.url))
