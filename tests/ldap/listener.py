@@ -69,13 +69,23 @@ def replies(*messages, hang_up=False):
 
 
 def element(tag, *parts):
-    """A BER element of under 128 bytes."""
+    """A BER element."""
     body = b"".join(parts)
-    return bytes([tag, len(body)]) + body
+    length = bytes([len(body)]) if len(body) < 0x80 else b"\x84" + len(body).to_bytes(4)
+    return bytes([tag]) + length + body
+
+
+def elements(data):
+    """The tag and the body of each BER element in `data`."""
+    while data:
+        start = 2 + (data[1] & 0x7F if data[1] & 0x80 else 0)
+        end = start + (int.from_bytes(data[2:start]) if data[1] & 0x80 else data[1])
+        yield data[0], data[start:end]
+        data = data[end:]
 
 
 def message(number, *parts):
-    return element(0x30, element(0x02, bytes([number])), *parts)
+    return element(0x30, element(0x02, number.to_bytes(number.bit_length() // 8 + 1)), *parts)
 
 
 def result(tag, code=0, text=b""):
@@ -93,5 +103,6 @@ def receive(peer):
 
 
 def _operation(data):
-    number_at = 2 + (data[1] & 0x7F if data[1] & 0x80 else 0)
-    return data[number_at + 2 + data[number_at + 1]]
+    [(_, body)] = elements(data)
+    _, (operation, _), *_ = elements(body)
+    return operation
