@@ -1,4 +1,4 @@
-"""What the machine's NSS says of users. Run as a program, it reads keys and prints JSON.
+"""What the machine's NSS says of users and groups. As a program, it reads keys and prints JSON.
 
 Each question gets a new process, since glibc keeps the modules that it has loaded.
 """
@@ -22,14 +22,23 @@ class Account(NamedTuple):
     gids: frozenset[int]
 
 
+class Group(NamedTuple):
+    name: str
+    password: str
+    gid: int
+    members: frozenset[str]
+
+
 def accounts(keys):
     """An `Account` or None for each name. No group is looked up: that changes what SSSD grants."""
     found = zip(keys, _ask("user", keys), strict=True)
     return {key: row and Account(*row[:-1], frozenset(row[-1])) for key, row in found}
 
 
-def group_names(gids):
-    return dict(zip(gids, _ask("group", gids), strict=True))
+def groups(keys):
+    """A `Group` or None for each name or gid."""
+    found = zip(keys, _ask("group", keys), strict=True)
+    return {key: row and Group(*row[:-1], frozenset(row[-1])) for key, row in found}
 
 
 def _ask(kind, keys):
@@ -46,9 +55,9 @@ def _user(name):
     return [*entry, os.getgrouplist(name, entry.pw_gid)]
 
 
-def _group(gid):
+def _group(key):
     try:
-        return grp.getgrgid(gid).gr_name
+        return grp.getgrgid(key) if isinstance(key, int) else grp.getgrnam(key)
     except KeyError:
         return None
 

@@ -39,6 +39,7 @@ class Slapd:
     database:  lines for the database's section, such as "limits ..." or "overlay ..."
     tls:       an `Identity`, which turns on StartTLS at `url` and TLS at `ldaps_url`
     client_ca: the certificate of an authority; TLS clients must show one that it issued
+    port:      for a client that cannot be told which
     """
 
     def __init__(
@@ -51,8 +52,9 @@ class Slapd:
         database=(),
         tls=None,
         client_ca=None,
+        port=None,
     ):
-        self.port = unused_port()
+        self.port = port or unused_port()
         self.url = f"ldap://127.0.0.1:{self.port}"
         self.ldaps_port = unused_port() if tls else None
         self.ldaps_url = f"ldaps://127.0.0.1:{self.ldaps_port}" if tls else None

@@ -36,7 +36,8 @@ def write_sssd(url, **options):
         "enumerate": "true",
     }
     lines = ["[sssd]", "domains = lab", "[domain/lab]"]
-    lines += [f"{key} = {value}" for key, value in (defaults | options).items()]
+    settings = (defaults | options).items()
+    lines += [f"{key} = {value}" for key, value in settings if value is not None]
     CONFIG_FOLDER.mkdir(exist_ok=True)
     CONFIG.write_text("\n".join(lines) + "\n")
 
