@@ -26,9 +26,10 @@ def configure(text, snippets):
 
 
 @contextmanager
-def running():
+def running(keep_cache=False):
     """Meanwhile, SSSD answers after the local files."""
-    for old in [*STATE.glob("db/*"), *STATE.glob("mc/*"), STATE / "pipes/nss"]:
+    cache = [] if keep_cache else STATE.glob("db/*")
+    for old in [*cache, *STATE.glob("mc/*"), STATE / "pipes/nss"]:
         machine.remove(old)
     Path("/run/sssd.pid").unlink(missing_ok=True)
     Path("/run/sssd/sssd.pid").unlink(missing_ok=True)

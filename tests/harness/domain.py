@@ -134,6 +134,14 @@ class Domain:
         """Adds entries, and carries out change records. The test must undo them."""
         output("ldapmodify", "-a", *self._bind(ADMIN_DN), stdin=records, env=self._trust())
 
+    @contextmanager
+    def changed(self, records, undo):
+        self.apply(records)
+        try:
+            yield
+        finally:
+            self.apply(undo)
+
     def search(self, *arguments):
         """What ldapsearch prints, for a search from the domain's root."""
         return output("ldapsearch", *self._bind(BIND_DN), "-b", BASE, *arguments, env=self._trust())
