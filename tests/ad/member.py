@@ -1,8 +1,10 @@
 """Syncs from the domain with a whosit.toml, as the machine that has joined it."""
 
 import json
+from contextlib import contextmanager
 
 from harness.commands import DONE, FAILED
+from harness.domain import HOSTS
 
 
 class Member:
@@ -36,3 +38,14 @@ class Member:
             {table}
         """)
         return self._whosit("sync", "--config", self._config, **options)
+
+
+@contextmanager
+def with_hosts(*names):
+    """Meanwhile, these are names of 127.0.0.1, for which the lab's DNS has no records."""
+    before = HOSTS.read_text()
+    HOSTS.write_text(before + "".join(f"127.0.0.1 {name}\n" for name in names))
+    try:
+        yield
+    finally:
+        HOSTS.write_text(before)

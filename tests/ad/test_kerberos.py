@@ -3,14 +3,15 @@
 import select
 import shutil
 import socket
+import ssl
 from pathlib import Path
 
 import pytest
 
-from member import Member
 from harness.commands import output
 from harness.domain import CONTROLLER, KERBEROS, KEYTAB, PASSWORD, REALM
 from ldap.listener import Listener, message, replies, result
+from member import Member, with_hosts
 
 PLAIN = f"ldap://{CONTROLLER}"
 
@@ -73,6 +74,11 @@ def test_the_machines_keytab_is_all_that_a_bind_needs(member, url, settings):
     assert "plain text" not in member.reads(url, settings)
 
 
+def test_the_kdc_is_found_by_dns_without_a_krb5_conf(member, krb5_conf):
+    with with_hosts(f"{CONTROLLER}."):
+        member.reads(PLAIN, env=krb5_conf(""))
+
+
 def test_nothing_is_readable_on_the_wire(member):
     heard = bytearray()
     with Listener(tap(heard)) as relay:
@@ -90,6 +96,28 @@ def test_a_reply_that_was_changed_on_the_way_is_refused(member):
 
     with Listener(tap(heard, damage)) as relay:
         assert "seal is broken" in member.fails(f"{PLAIN}:{relay.port}")
+
+
+def test_a_ticket_does_not_pass_through_another_tls_connection(member, domain, authority):
+    front = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    front.load_cert_chain(*authority.issue(CONTROLLER, [f"DNS:{CONTROLLER}"]))
+    back = ssl.create_default_context(cafile=domain.ca)
+
+    def proxy(client):
+        with (
+            front.wrap_socket(client, server_side=True) as near,
+            socket.create_connection(("127.0.0.1", 636)) as server,
+            back.wrap_socket(server, server_hostname=CONTROLLER) as far,
+        ):
+            for _step in range(3):
+                if request := near.recv(1 << 16):
+                    far.sendall(request)
+                    near.sendall(far.recv(1 << 16))
+
+    with Listener(proxy) as relay:
+        error = member.fails(f"ldaps://{CONTROLLER}:{relay.port}")
+    assert "the server refused the ticket" in error
+    assert "data 80090346" in error  # SEC_E_BAD_BINDINGS
 
 
 def test_a_server_that_accepts_without_proving_itself_is_refused(member):

@@ -51,6 +51,13 @@ def test_unset_it_warns_and_goes_on_where_it_is_not_offered(plain, whosit):
     assert served.users() == people.NAMES
 
 
+def test_a_read_that_then_fails_still_tells_of_the_plain_text(plain, configure):
+    configure(plain.url, base="dc=nowhere")
+    error = served.failed_sync()
+    assert "no such base" in error
+    assert "it is read in plain text" in error
+
+
 def test_true_refuses_a_server_that_does_not_offer_it(plain, configure):
     configure(plain.url, start_tls=True)
     assert "the config demands it" in served.failed_sync()

@@ -3,8 +3,10 @@
 
 mod kerberos;
 mod patience;
+mod resolver;
 mod secret;
 mod socket;
+mod srv;
 mod tls;
 mod verifier;
 
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
 pub use socket::Socket;
+pub use srv::{SrvTarget, look_up_srv};
 pub use tls::{Tls, TlsClient, TlsStream, channel_binding, explain_tls_failure};
 
 #[derive(Debug, thiserror::Error)]

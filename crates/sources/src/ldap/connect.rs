@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use whosit_directory::Entries;
 use whosit_net::{Channel, Socket, channel_binding};
 
 use super::failure::{Failure, Limit, code};
@@ -18,7 +17,7 @@ pub(super) fn open<'a>(
     ldap: &'a Ldap,
     server: &Server,
     history: &mut TlsMemory<'_>,
-    entries: &mut Entries,
+    warnings: &mut Vec<String>,
 ) -> Result<Session<'a>, Failure> {
     let deadline = Instant::now() + ldap.timeouts.total;
     let mut socket = connect(ldap, server)?;
@@ -27,8 +26,8 @@ pub(super) fn open<'a>(
     if !is_secure && ldap.start_tls.unwrap_or(!matches!(ldap.bind, Bind::Kerberos(_))) {
         is_secure = start_tls(ldap, &mut socket, || history.note_offer(server))?;
         if !is_secure {
-            allow_plain_text(ldap, history)?;
-            entries.warn(format!(
+            allow_plain_text(ldap, server, history)?;
+            warnings.push(format!(
                 "{server} does not offer StartTLS, so it is read in plain text; give it a \
                  certificate, or set `start_tls = false` (sssd.conf: ldap_id_use_start_tls)"
             ));
@@ -45,7 +44,7 @@ pub(super) fn open<'a>(
         let mut stream =
             stream.map_err(|error| Failure::handshake(&error, Limit::connect(ldap)))?;
         if !ldap.tls.verify {
-            entries.warn(format!(
+            warnings.push(format!(
                 "{server}: its certificate is not checked, so anyone on the network can pose as it"
             ));
         }
@@ -104,8 +103,8 @@ fn start_tls(
 
 /// TLS at any one of the servers binds them all: otherwise blocking the first would be enough to
 /// have the password sent to the second in plain text.
-fn allow_plain_text(ldap: &Ldap, history: &TlsMemory<'_>) -> Result<(), Failure> {
-    let earlier = ldap.servers.iter().find(|server| history.has_offered(server));
+fn allow_plain_text(ldap: &Ldap, server: &Server, history: &TlsMemory<'_>) -> Result<(), Failure> {
+    let earlier = ldap.servers.iter().chain([server]).find(|server| history.has_offered(server));
     let why = match (ldap.start_tls, earlier) {
         (Some(true), _) => "the config demands it".to_owned(),
         (_, Some(earlier)) => {

@@ -2,6 +2,7 @@
 
 mod ber;
 mod connect;
+mod discovery;
 mod failure;
 mod kerberos;
 mod protocol;
@@ -87,8 +88,11 @@ impl TlsMemory<'_> {
         self.history.offered.contains(&server.to_string())
     }
 
+    /// A server found by DNS also binds its domain, or a forged record could name one with no past.
     fn note_offer(&mut self, server: &Server) -> Result<(), Failure> {
-        if !self.history.offered.insert(server.to_string()) {
+        let before = self.history.offered.len();
+        self.history.offered.extend([server, server.listed()].map(Server::to_string));
+        if self.history.offered.len() == before {
             return Ok(());
         }
         (self.store)(&self.history).map_err(Failure::for_all_servers)
@@ -103,18 +107,32 @@ impl Ldap {
         progress: Progress<'_>,
     ) -> Result<Entries, Error> {
         let mut failures = Vec::new();
-        for server in &self.servers {
-            match self.read_from(server, layout, history, progress) {
-                Ok(mut entries) => {
-                    for failure in Error(failures).lines() {
-                        entries.warn(format!("read {server} instead of {failure}"));
+        let mut tried = BTreeSet::new();
+        for listed in &self.servers {
+            let servers = discovery::servers(self, listed).unwrap_or_else(|failure| {
+                failures.push((listed.to_string(), failure.problem));
+                Vec::new()
+            });
+            for server in servers.iter().filter(|server| tried.insert(server.to_string())) {
+                let mut warnings = Vec::new();
+                match self.read_from(server, layout, history, progress, &mut warnings) {
+                    Ok(mut entries) => {
+                        let passed_over = Error(failures);
+                        let instead = |failure| format!("read {server} instead of {failure}");
+                        for warning in warnings.into_iter().chain(passed_over.lines().map(instead))
+                        {
+                            entries.warn(warning);
+                        }
+                        return Ok(entries);
                     }
-                    return Ok(entries);
-                }
-                Err(failure) => {
-                    failures.push((server.to_string(), failure.problem));
-                    if failure.is_final {
-                        break;
+                    Err(Failure { problem, is_final }) => {
+                        // The password has been exposed all the same.
+                        let notes: String =
+                            warnings.iter().map(|it| format!(". Also, {it}")).collect();
+                        failures.push((server.to_string(), problem + &notes));
+                        if is_final {
+                            return Err(Error(failures));
+                        }
                     }
                 }
             }
@@ -128,9 +146,10 @@ impl Ldap {
         layout: &Layout,
         history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
+        warnings: &mut Vec<String>,
     ) -> Result<Entries, Failure> {
         let mut entries = Entries::default();
-        let mut session = connect::open(self, server, history, &mut entries)?;
+        let mut session = connect::open(self, server, history, warnings)?;
         let mapper = Mapper::new(layout);
         for (map, bases) in [(Map::User, layout.user_bases()), (Map::Group, layout.group_bases())] {
             let bases =

@@ -1,11 +1,15 @@
-//! The address of an LDAP server.
+//! The address of an LDAP server, or of a domain whose DNS names its servers.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::base::Base;
+
+const LDAP_PORT: u16 = 389;
+const LDAPS_PORT: u16 = 636;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Server {
@@ -13,6 +17,16 @@ pub struct Server {
     pub(super) host: String,
     pub(super) port: u16,
     pub(super) is_ldaps: bool,
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Named,
+    /// `ldap+srv://` or `ldaps+srv://`: the host is a domain.
+    Domain,
+    /// One of this domain's servers.
+    FoundIn(Box<Server>),
 }
 
 impl Server {
@@ -22,31 +36,69 @@ impl Server {
             return Err("a server's URL must not hold a user or a password; use a bind DN".into());
         }
         let bad = |why: &str| format!("`{text}` {why}; write ldaps://HOST or ldap://HOST[:PORT]");
-        let is_ldaps = match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()) {
-            Some(scheme) if scheme == "ldaps" || scheme == "ldap" => scheme == "ldaps",
+        let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        let (is_ldaps, kind) = match scheme.as_deref() {
+            Some("ldap") => (false, Kind::Named),
+            Some("ldaps") => (true, Kind::Named),
+            Some("ldap+srv") => (false, Kind::Domain),
+            Some("ldaps+srv") => (true, Kind::Domain),
             Some(_) => return Err(bad("is not a kind of server that whosit reads")),
             None => return Err(bad("has no scheme")),
         };
         let url = Url::parse(text).map_err(|error| bad(&format!("is not a URL ({error})")))?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
+        let mut host =
+            url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
         if host.is_empty() || host.contains([',', '%']) {
             return Err(bad("does not name one host"));
         }
-        let port = url.port().unwrap_or(if is_ldaps { 636 } else { 389 });
+        if kind == Kind::Domain {
+            host.truncate(host.trim_end_matches('.').len());
+            if url.port().is_some() || !is_domain(&host) {
+                return Err(format!(
+                    "`{text}` does not name a DNS domain; write ldap+srv://DOMAIN or \
+                     ldaps+srv://DOMAIN, with no port and no _ldap._tcp"
+                ));
+            }
+        }
+        let port = url.port().unwrap_or(if is_ldaps { LDAPS_PORT } else { LDAP_PORT });
 
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
         let dn = decoded(url.path().trim_start_matches('/'));
         // The first part of the query lists attributes, which whosit chooses itself.
         let search = url.query().and_then(|query| query.split_once('?')).unwrap_or_default().1;
         let base = (!dn.is_empty()).then(|| Base::try_from(format!("{dn}?{}", decoded(search))));
-        Ok((Self { host, port, is_ldaps }, base.transpose()?))
+        Ok((Self { host, port, is_ldaps, kind }, base.transpose()?))
     }
+
+    /// A server of this domain. The records give the port for ldap://, and none give the other.
+    pub(super) fn found(&self, host: String, port: u16) -> Self {
+        let port = if self.is_ldaps { LDAPS_PORT } else { port };
+        Self { host, port, is_ldaps: self.is_ldaps, kind: Kind::FoundIn(Box::new(self.clone())) }
+    }
+
+    /// The item of `from` that led here.
+    pub(super) fn listed(&self) -> &Self {
+        match &self.kind {
+            Kind::FoundIn(domain) => domain,
+            Kind::Named | Kind::Domain => self,
+        }
+    }
+}
+
+fn is_domain(name: &str) -> bool {
+    name.len() <= 253 - "_ldap._tcp.".len()
+        && name.split('.').all(|label| (1..=63).contains(&label.len()))
+        && !name.starts_with("_ldap.")
+        && name.parse::<IpAddr>().is_err()
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, usual_port) = if self.is_ldaps { ("ldaps", 636) } else { ("ldap", 389) };
-        if self.host.contains(':') {
+        let (scheme, usual_port) =
+            if self.is_ldaps { ("ldaps", LDAPS_PORT) } else { ("ldap", LDAP_PORT) };
+        if self.kind == Kind::Domain {
+            write!(f, "{scheme}+srv://{}", self.host)?;
+        } else if self.host.contains(':') {
             write!(f, "{scheme}://[{}]", self.host)?;
         } else {
             write!(f, "{scheme}://{}", self.host)?;
@@ -69,6 +121,17 @@ mod tests {
         assert_eq!(server.to_string(), "ldaps://[::1]:1636");
         assert_eq!(String::from(base.unwrap()), "ou=a b,dc=x?onelevel?(m=a@b)");
         assert_eq!(Server::parse("ldap://h:389/").unwrap().1, None);
+    }
+
+    #[test]
+    fn a_domain_is_written_as_it_was_read() {
+        for text in ["ldap+srv://hpc.test", "ldaps+srv://paris._sites.hpc.test"] {
+            assert_eq!(Server::parse(text).unwrap().0.to_string(), text);
+        }
+        assert_eq!(Server::parse("LDAP+SRV://HPC.test./"), Server::parse("ldap+srv://hpc.test"));
+        for bad in ["hpc.test:389", "127.0.0.1", "[::1]", "a..b", ".", "_ldap._tcp.hpc.test"] {
+            assert!(Server::parse(&format!("ldap+srv://{bad}")).unwrap_err().contains("DOMAIN"));
+        }
     }
 
     #[test]
