@@ -101,7 +101,8 @@ def test_a_reply_that_was_changed_on_the_way_is_refused(member):
 def test_a_ticket_does_not_pass_through_another_tls_connection(member, domain, authority):
     front = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     front.load_cert_chain(*authority.issue(CONTROLLER, [f"DNS:{CONTROLLER}"]))
-    back = ssl.create_default_context(cafile=domain.ca)
+    back = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    back.load_verify_locations(domain.ca)
 
     def proxy(client):
         with (
@@ -117,7 +118,7 @@ def test_a_ticket_does_not_pass_through_another_tls_connection(member, domain, a
     with Listener(proxy) as relay:
         error = member.fails(f"ldaps://{CONTROLLER}:{relay.port}")
     assert "the server refused the ticket" in error
-    assert "data 80090346" in error  # SEC_E_BAD_BINDINGS
+    assert "80090346" in error  # SEC_E_BAD_BINDINGS
 
 
 def test_a_server_that_accepts_without_proving_itself_is_refused(member):
