@@ -101,7 +101,7 @@ def test_check_gives_each_line_a_verdict_and_contacts_no_server(whosit, config, 
     assert status == DONE
     assert f"honoured      {config}:9: ldap_uri\n" in stdout
     assert f"ignored       {config}:14: debug_level: " in stdout
-    assert stdout.endswith("7 honoured, 2 ignored, 1 not enforced, 0 refused\n")
+    assert "\n7 honoured, 2 ignored, 1 not enforced, 0 refused\n" in stdout
     assert "ACCEPT from IP" not in server.log()
 
 

@@ -3,6 +3,7 @@
 //! An sssd.conf is first put into whosit.toml's own terms, so both go through the same checks.
 #![forbid(unsafe_code)]
 
+mod convert;
 mod file;
 mod native;
 mod note;
@@ -14,8 +15,9 @@ use std::path::Path;
 use whosit_directory::{Rules, guard};
 use whosit_sources::Source;
 
+pub use convert::{Converted, convert};
 use file::{File, Format};
-pub use note::{Note, Place, Verdict};
+pub use note::{Loss, Note, Place, Verdict};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -30,34 +32,42 @@ pub struct Domain {
     pub name: String,
     pub source: Source,
     pub rules: Rules,
+    /// What the rest was made from, with its paths resolved. [`convert`] writes it out.
+    table: table::SourceTable,
 }
 
 /// What became of each setting and, unless one was refused, the configuration.
 #[derive(Debug)]
 pub struct Checked {
     pub notes: Vec<Note>,
+    pub losses: Vec<Loss>,
     pub config: Option<Config>,
 }
 
 impl Checked {
-    fn new(config: Config, notes: Vec<Note>) -> Self {
+    fn new(config: Config, notes: Vec<Note>, losses: Vec<Loss>) -> Self {
         let is_refused = notes.iter().any(|note| note.verdict == Verdict::Refused);
-        Self { notes, config: (!is_refused).then_some(config) }
+        Self { notes, losses, config: (!is_refused).then_some(config) }
     }
 }
 
 /// Reads a whosit.toml or an sssd.conf, told apart by content.
 pub fn load(path: &Path) -> Checked {
-    let mut notes = Vec::new();
+    let (mut notes, mut losses) = (Vec::new(), Vec::new());
     let mut config = Config { domains: Vec::new(), guard: guard::Settings::default() };
     match File::read(path) {
         Ok(file) => match file.format() {
-            Format::Whosit => config = native::read(&file, &mut notes).unwrap_or(config),
-            Format::Sssd => config.domains = sssd::read(&file, &mut notes),
+            Format::Whosit => {
+                config = native::read(&file, &mut notes, &mut losses).unwrap_or(config)
+            }
+            Format::Sssd => {
+                config.domains = sssd::read(&file, &mut notes);
+                losses = sssd::losses::find(&file);
+            }
         },
         Err(note) => notes.push(note),
     }
-    Checked::new(config, notes)
+    Checked::new(config, notes, losses)
 }
 
 /// The configuration that `--from` stands for: one source, and every default.
@@ -71,5 +81,5 @@ pub fn from_argument(from: &str) -> Checked {
         Ok(domain) => (vec![domain], Vec::new()),
         Err(fault) => (Vec::new(), vec![Note::refused(place, "", fault.problem)]),
     };
-    Checked::new(Config { domains, guard: guard::Settings::default() }, notes)
+    Checked::new(Config { domains, guard: guard::Settings::default() }, notes, Vec::new())
 }

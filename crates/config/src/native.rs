@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 use whosit_directory::guard;
 
 use crate::file::{self, File, Format};
-use crate::note::{Note, Place, Verdict};
+use crate::note::{Loss, Note, Place, Verdict};
 use crate::table::SourceTable;
 use crate::{Config, Domain, sssd};
 
@@ -21,7 +21,7 @@ struct Document {
     guard: guard::Settings,
 }
 
-pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Option<Config> {
+pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Option<Config> {
     // The parser's own rendering would quote the line, and the line may hold a password.
     let parsed =
         DeTable::parse(&file.text).and_then(|table| Ok((table, toml::from_str(&file.text)?)));
@@ -51,7 +51,7 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Option<Config> {
     let (mut domains, mut included, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for (place, source) in document.source.into_iter().enumerate() {
         let (start, end) = (starts[place], starts.get(place + 1).copied().unwrap_or(usize::MAX));
-        match expand(source.into_inner(), file, &mut included) {
+        match expand(source.into_inner(), file, &mut included, losses) {
             Ok(found) => {
                 for Domain { name, .. } in &found {
                     if !name.is_empty() && !names.insert(name.to_lowercase()) {
@@ -72,6 +72,7 @@ fn expand(
     source: SourceTable,
     file: &File,
     notes: &mut Vec<Note>,
+    losses: &mut Vec<Loss>,
 ) -> Result<Vec<Domain>, (&'static str, String)> {
     let path = file.dir().join(source.from.first().map_or("", String::as_str));
     // Its content cannot be seen if it is missing or closed, and the error should say that.
@@ -89,7 +90,10 @@ fn expand(
         ));
     }
     match File::read(&path) {
-        Ok(other) if other.format() == Format::Sssd => Ok(sssd::read(&other, notes)),
+        Ok(other) if other.format() == Format::Sssd => {
+            losses.extend(sssd::losses::find(&other));
+            Ok(sssd::read(&other, notes))
+        }
         Ok(_) => Err(("from", format!("{} has neither [sssd] nor a domain", path.display()))),
         Err(note) => Err(("from", note.to_string())),
     }

@@ -1,4 +1,4 @@
-//! What became of one setting.
+//! What became of one setting, and of what SSSD did besides.
 
 use std::fmt;
 
@@ -33,6 +33,16 @@ pub enum Verdict {
     Refused,
 }
 
+/// Something that SSSD does under an sssd.conf, and whosit does not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Loss {
+    pub domain: String,
+    pub feature: &'static str,
+    /// The setting that turns it on, or that implies it.
+    pub because: String,
+    pub instead: &'static str,
+}
+
 impl Note {
     pub(crate) fn refused(place: Place, key: &str, reason: impl Into<String>) -> Self {
         Self { place, key: key.to_owned(), verdict: Verdict::Refused, reason: reason.into() }
@@ -62,5 +72,12 @@ impl fmt::Display for Note {
         self.place.fmt(f)?;
         let mut parts = [&self.key, &self.reason].into_iter().filter(|part| !part.is_empty());
         parts.try_for_each(|part| write!(f, ": {part}"))
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { domain, feature, because, instead } = self;
+        write!(f, "{domain}: {feature} ({because}): {instead}")
     }
 }

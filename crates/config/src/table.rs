@@ -81,7 +81,7 @@ impl SourceTable {
             [path] if !path.contains("://") => self.local(dir.join(path))?,
             _ => self.ldap()?,
         };
-        Ok(Domain { name: self.name, source, rules: self.rules })
+        Ok(Domain { name: self.name.clone(), source, rules: self.rules.clone(), table: self })
     }
 
     fn check_rules(&self) -> Result<(), Fault> {

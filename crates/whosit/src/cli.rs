@@ -119,6 +119,14 @@ pub(crate) enum ConfigCommand {
         #[command(flatten)]
         format: Format,
     },
+    /// Print the same configuration as a whosit.toml
+    Convert {
+        /// The file to convert, instead of the one that --config names
+        file: Option<PathBuf>,
+        /// Where to write the bind password, if the config holds one
+        #[arg(long, value_name = "PATH")]
+        password_file: Option<PathBuf>,
+    },
 }
 
 #[derive(Args, Clone, Copy)]

@@ -47,6 +47,9 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Status { all, format } => status::run(&paths, all, format),
         Command::Approve { ids, format } => approve::run(&paths, &ids, format),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
+        Command::Config(ConfigCommand::Convert { file, password_file }) => {
+            config::convert(file.as_deref().unwrap_or(&paths.config), password_file.as_deref())
+        }
         Command::Config(ConfigCommand::Check { file, format }) => {
             config::check(file.as_deref().unwrap_or(&paths.config), format)
         }

@@ -2,6 +2,7 @@
 
 mod ini;
 mod ldap;
+pub(crate) mod losses;
 mod obfuscated;
 mod others;
 mod rules;

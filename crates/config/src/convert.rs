@@ -1,0 +1,118 @@
+//! Writes a configuration as a short whosit.toml.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+use whosit_directory::printable;
+use whosit_net::Secret;
+use whosit_sources::Source;
+
+use crate::table::SourceTable;
+use crate::{Config, Domain, Loss, Note, Verdict};
+
+pub struct Converted {
+    /// Holds no password.
+    pub toml: String,
+    /// The files that `toml` names and that are yet to be written.
+    pub passwords: Vec<(PathBuf, Secret)>,
+}
+
+/// Every path in the result is absolute, starting from `cwd`, so it can be saved anywhere. A second
+/// password goes to `password_file` with its source's name added.
+pub fn convert(
+    config: &Config,
+    (notes, losses): (&[Note], &[Loss]),
+    cwd: &Path,
+    password_file: Option<&Path>,
+) -> Result<Converted, String> {
+    let mut parts = Vec::from_iter(comments(notes, losses));
+    let mut passwords: Vec<(PathBuf, Secret)> = Vec::new();
+    for domain in &config.domains {
+        let mut table = anchored(domain, cwd)?;
+        if let Some(password) = table.password.take() {
+            let known = passwords.iter().find(|(_, known)| *known == password);
+            table.password_file = known.map(|(path, _)| path.clone());
+            if table.password_file.is_none() {
+                let mut path = cwd.join(password_file.ok_or(NEEDS_PASSWORD_FILE)?);
+                if !passwords.is_empty() {
+                    path.as_mut_os_string().push(format!(".{}", table.name));
+                }
+                table.password_file = Some(path.clone());
+                passwords.push((path, password));
+            }
+        }
+        parts.push(source(shortest(&table)?));
+    }
+    let guard = shortest(&config.guard)?;
+    if !guard.is_empty() {
+        parts.push(format!("[guard]\n{guard}"));
+    }
+    Ok(Converted { toml: parts.join("\n"), passwords })
+}
+
+const NEEDS_PASSWORD_FILE: &str = "the config holds a password, and whosit.toml keeps that in a \
+    file of its own; say where to write it, as in `--password-file /etc/whosit/password`";
+
+fn anchored(domain: &Domain, cwd: &Path) -> Result<SourceTable, String> {
+    let mut table = domain.table.clone();
+    if let Source::Ldif(path, _) | Source::Files(path) = &domain.source {
+        let path = cwd.join(path);
+        let text = path.to_str().ok_or_else(|| format!("{} is not UTF-8", path.display()))?;
+        table.from = vec![text.to_owned()];
+    }
+    Ok(table.into_domain(cwd).map_err(|fault| fault.problem)?.table)
+}
+
+/// Only the keys without which `settings` would read back as something else.
+fn shortest<T: Serialize + DeserializeOwned + PartialEq>(settings: &T) -> Result<Table, String> {
+    let is_same = |table: &Table| table.clone().try_into().is_ok_and(|read: T| read == *settings);
+    let mut table = Table::try_from(settings).map_err(|error| error.to_string())?;
+    if !is_same(&table) {
+        return Err("whosit.toml cannot say all that this config does; name it in `from`".into());
+    }
+    prune(&mut table, &is_same);
+    Ok(table)
+}
+
+fn prune(table: &mut Table, is_same: &dyn Fn(&Table) -> bool) {
+    for key in Vec::from_iter(table.keys().cloned()) {
+        let Some(mut value) = table.remove(&key).filter(|_| !is_same(table)) else { continue };
+        if let Value::Table(inner) = &mut value {
+            prune(inner, &|inner| {
+                let mut whole = table.clone();
+                whole.insert(key.clone(), inner.clone().into());
+                is_same(&whole)
+            });
+        }
+        table.insert(key, value);
+    }
+}
+
+/// `from` and `name` lead, and the rest are in the order of the alphabet.
+fn source(mut table: Table) -> String {
+    const HEADER: &str = "[[source]]\n";
+    let first = ["from", "name"].into_iter().filter_map(|key| table.remove_entry(key));
+    let header = format!("{HEADER}{}", first.collect::<Table>());
+    let document = Table::from_iter([("source".to_owned(), vec![table].into())]);
+    document.to_string().replacen(HEADER, &header, 1)
+}
+
+fn comments(notes: &[Note], losses: &[Loss]) -> Option<String> {
+    let keys = |verdict| {
+        let notes = notes.iter().filter(move |note| note.verdict == verdict);
+        notes.map(|note| format!("{}: {}", note.place, note.key)).collect()
+    };
+    let sections: [(_, Vec<_>); 3] = [
+        ("Not enforced; keep pam_sss wherever people log in:", keys(Verdict::NotEnforced)),
+        ("Left out, as they change no id and no access:", keys(Verdict::Ignored)),
+        ("What you would lose by switching:", losses.iter().map(Loss::to_string).collect()),
+    ];
+    let mut text = String::new();
+    for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
+        text += &format!("# {title}\n");
+        text.extend(lines.iter().map(|line| format!("#   {}\n", printable(line))));
+    }
+    (!text.is_empty()).then_some(text)
+}
