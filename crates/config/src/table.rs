@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use whosit_directory::Rules;
+use whosit_directory::{IdMapping, Rules};
 use whosit_net::{Password, Secret, Tls};
 use whosit_sources::{
     Base, Bind, GroupLayout, Kerberos, Layout, Ldap, Referrals, Schema, Server, Source, Timeouts,
-    UserLayout, one_or_many,
+    Trusts, UserLayout, one_or_many,
 };
 
 use crate::Domain;
@@ -31,6 +31,8 @@ pub(crate) struct SourceTable {
     pub(crate) password: Option<Secret>,
     pub(crate) start_tls: Option<bool>,
     pub(crate) referrals: Referrals,
+    pub(crate) trusts: Trusts,
+    pub(crate) ipa_host: Option<String>,
     pub(crate) page_size: Option<NonZeroU16>,
     pub(crate) connect_timeout: Option<NonZeroU32>,
     pub(crate) reply_timeout: Option<NonZeroU32>,
@@ -95,7 +97,14 @@ impl SourceTable {
         if rules.qualified_names && self.name.is_empty() {
             return fault("qualified_names", "qualified names need the source to have a `name`");
         }
-        Ok(())
+        if rules.token_groups && self.schema != Schema::Ad {
+            return fault(
+                "token_groups",
+                "token groups are Active Directory's; set `schema = \"ad\"`",
+            );
+        }
+        let mapping = rules.id_mapping.as_ref().map_or(Ok(()), IdMapping::check);
+        mapping.or_else(|(key, problem)| fault(key, problem))
     }
 
     fn layout(&self, from_url: Vec<Base>) -> Layout {
@@ -104,6 +113,8 @@ impl SourceTable {
             bases: if self.base.is_empty() { from_url } else { self.base.clone() },
             users: self.users.clone(),
             groups: self.groups.clone(),
+            trusts: self.trusts,
+            ipa_host: self.ipa_host.clone(),
         }
     }
 
@@ -112,6 +123,12 @@ impl SourceTable {
         if path.is_dir() {
             if layout != Layout::default() {
                 return fault("from", "passwd and group files have no base, schema or attributes");
+            }
+            if self.rules.id_mapping.is_some() {
+                return fault(
+                    "from",
+                    "passwd and group files have no SIDs to map; remove `id_mapping`",
+                );
             }
             return Ok(Source::Files(path));
         }

@@ -7,16 +7,25 @@ use crate::finding::{Finding, LeftOut, Map};
 use crate::limits::{MAX_GROUPS, MAX_MEMBERSHIPS, MAX_USERS, TooLarge};
 use crate::model::{Alias, Origin, User};
 use crate::names::Names;
+use crate::sid::{DomainSid, Sid};
+use crate::trace::Hidden;
 
 /// One whole read of one source.
 #[derive(Debug, Default)]
 pub struct Entries {
+    /// The attributes or fields that hold a user's uid and gid.
+    pub id_fields: [String; 2],
+    /// The domain's NetBIOS name. An empty one stands for a domain that takes `DOMAIN\name` all the same.
+    pub flat_name: Option<String>,
+    /// The other domains that SSSD would serve from this source.
+    pub trusted_domains: Vec<DomainSid>,
     pub(crate) users: Vec<UserEntry>,
     pub(crate) groups: Vec<GroupEntry>,
     pub(crate) member_names: Names,
     pub(crate) member_dns: Names,
     pub(crate) places: Places,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) hidden: Hidden,
     users_seen: usize,
     groups_seen: usize,
     members_seen: usize,
@@ -29,6 +38,14 @@ pub struct UserEntry {
     pub principal: Option<Box<str>>,
     /// The line in the source's file, or 0.
     pub line: u32,
+    /// Under id mapping, the uid and the gid are made from these.
+    pub sids: Option<Box<UserSids>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UserSids {
+    pub own: Sid,
+    pub primary_group: Option<Sid>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +61,33 @@ pub struct GroupEntry {
     pub member_names: Vec<u32>,
     /// From [`Entries::member_dn`].
     pub member_dns: Vec<u32>,
+    /// The users whose primary group it is. The resolver fills this in.
+    pub primary_dns: Vec<u32>,
+    pub sid: Option<Sid>,
+    pub kind: GroupKind,
+    /// It lies outside the search base, and was read for `token_groups` alone.
+    pub is_outside: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GroupKind {
+    #[default]
+    Security,
+    /// A mailing list of Active Directory.
+    Distribution,
+    /// One of Windows's own, whose SID belongs to no domain.
+    Builtin,
+}
+
+impl GroupEntry {
+    pub(crate) fn is_distribution(&self) -> bool {
+        self.kind == GroupKind::Distribution
+    }
+
+    /// Whether SSSD would find it by name, given an id.
+    pub(crate) fn has_name(&self) -> bool {
+        self.kind == GroupKind::Security && !self.is_outside
+    }
 }
 
 /// Names an entry in a report.
@@ -70,7 +114,8 @@ impl Places {
 impl Entries {
     /// For a source whose entries have line numbers.
     pub fn in_files(user_file: String, group_file: String) -> Self {
-        Self { places: Places { user_file, group_file }, ..Self::default() }
+        let id_fields = ["uid".into(), "gid".into()];
+        Self { places: Places { user_file, group_file }, id_fields, ..Self::default() }
     }
 
     /// How many users and groups have been read, good or bad.
@@ -114,6 +159,13 @@ impl Entries {
         let (place, name) = (self.places.of(map, dn, line), name.map(str::to_owned));
         let entry = LeftOut { map, place, name, reason, served_before: false };
         self.findings.push(Finding::LeftOut(entry));
+        Ok(())
+    }
+
+    /// Notes a user who is not meant to have an account. That is no fault, so only `explain` tells.
+    pub fn pass_over(&mut self, name: &str, reason: &str) -> Result<(), TooLarge> {
+        self.count(Map::User)?;
+        self.hidden.add(Map::User, name, reason);
         Ok(())
     }
 

@@ -1,9 +1,12 @@
-//! Sizes beyond which whosit refuses a directory. `docs/limits.md` lists them.
+//! Sizes beyond which whosit refuses a directory. `docs/operations.md` lists them.
 
 pub const MAX_USERS: usize = 5_000_000;
 pub const MAX_GROUPS: usize = 5_000_000;
 pub const MAX_MEMBERSHIPS: usize = 100_000_000;
 pub const MAX_SOURCES: usize = 256;
+
+/// Domains, and further blocks of their RIDs, that one sync gives slices to.
+pub const MAX_BLOCKS: usize = 2000;
 
 /// Bytes in a gecos, a home, a shell, a DN or a source id.
 pub const MAX_TEXT_LEN: usize = 4096;
@@ -24,6 +27,11 @@ pub enum TooLarge {
     Memberships,
     #[error("more than {MAX_SOURCES} sources, which is whosit's limit; merge some of them")]
     Sources,
+    #[error(
+        "the SIDs need more than {MAX_BLOCKS} slices, which is whosit's limit; raise `range_size` \
+         (sssd.conf: ldap_idmap_range_size)"
+    )]
+    Blocks,
     #[error("the snapshot would exceed 4 GiB, which is whosit's limit; narrow the search base")]
     Snapshot,
     #[error(

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::idmap::IdMapping;
 use crate::template::{HomeTemplate, NameFormat};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub struct Rules {
     pub name_format: NameFormat,
     /// The `HPC` of `HPC\alice`. Without one, a backslash is just a character.
     pub flat_name: Option<String>,
+    /// Whether the flat name that Active Directory gives is taken where none is set.
+    pub backslash_names: bool,
     pub replace_space: Option<char>,
 
     pub hide_users: Vec<String>,
@@ -27,6 +30,8 @@ pub struct Rules {
     pub private_groups: PrivateGroups,
     /// Levels of groups above those that name the user.
     pub nesting: u32,
+    /// Grant what Active Directory's `tokenGroups` holds, instead of walking up to `nesting`.
+    pub token_groups: bool,
     pub list_members: bool,
     /// Whether `getpwent` and `getgrent` give this source's entries.
     pub enumerate: bool,
@@ -42,6 +47,9 @@ pub struct Rules {
     pub valid_shells: Option<Vec<String>>,
     pub fallback_for: Vec<String>,
     pub fallback_shell: String,
+
+    /// If set, ids are made from SIDs.
+    pub id_mapping: Option<IdMapping>,
 }
 
 impl Default for Rules {
@@ -51,6 +59,7 @@ impl Default for Rules {
             qualified_names: false,
             name_format: NameFormat::default(),
             flat_name: None,
+            backslash_names: true,
             replace_space: None,
             hide_users: Vec::new(),
             hide_groups: Vec::new(),
@@ -61,6 +70,7 @@ impl Default for Rules {
             override_gid: None,
             private_groups: PrivateGroups::Off,
             nesting: 100,
+            token_groups: false,
             list_members: true,
             enumerate: true,
             default_home: None,
@@ -71,6 +81,7 @@ impl Default for Rules {
             valid_shells: None,
             fallback_for: Vec::new(),
             fallback_shell: "/bin/sh".into(),
+            id_mapping: None,
         }
     }
 }

@@ -36,6 +36,19 @@ impl Base {
         Self { dn, scope: Scope::Subtree, filter: String::new() }
     }
 
+    /// The `dc=` parts that the DN ends in.
+    pub(crate) fn domain_root(&self) -> Option<Self> {
+        let is_dc = |rdn: &&str| rdn.get(..3).is_some_and(|it| it.eq_ignore_ascii_case("dc="));
+        let mut parts: Vec<_> = self.dn.rsplit(',').map(str::trim).take_while(is_dc).collect();
+        parts.reverse();
+        (!parts.is_empty()).then(|| Self::subtree(parts.join(",")))
+    }
+
+    /// Whether a search from here finds all that one from `other` does.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        self.scope == Scope::Subtree && !self.has_filter() && self.covers(&other.dn)
+    }
+
     /// Whether a search from here would reach `entry`, filter aside.
     pub(crate) fn covers(&self, entry: &str) -> bool {
         let depth = dn::depth_below(&dn::normalize(entry), &dn::normalize(&self.dn));

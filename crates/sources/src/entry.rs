@@ -51,6 +51,10 @@ impl Entry<'_> {
         utf8(attribute, self.values(attribute).next().unwrap_or_default()).map(Into::into)
     }
 
+    pub(crate) fn integer(&self, attribute: &str) -> Option<i64> {
+        self.texts(attribute).next()?.trim().parse().ok()
+    }
+
     pub(crate) fn id(&self, attribute: &str) -> Result<Option<u32>, String> {
         let mut values = self.values(attribute);
         let Some(value) = values.next() else { return Ok(None) };

@@ -11,18 +11,34 @@ pub struct Layout {
     pub bases: Vec<Base>,
     pub users: UserLayout,
     pub groups: GroupLayout,
+    pub trusts: Trusts,
+    /// The FreeIPA host whose ID view would apply. By default, this machine.
+    pub ipa_host: Option<String>,
+}
+
+/// Whether to look for other domains that an Active Directory or FreeIPA domain trusts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trusts {
+    #[default]
+    Check,
+    Ignore,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Schema {
-    /// Both of the others at once.
+    /// The next two at once.
     #[default]
     Auto,
     /// Members are names, in `memberUid`.
     Rfc2307,
     /// Members are DNs, in `member`, and may be groups.
     Rfc2307bis,
+    /// Active Directory.
+    Ad,
+    /// FreeIPA.
+    Ipa,
 }
 
 /// The `[source.users]` table of whosit.toml. What is unset follows from the schema.
@@ -43,6 +59,9 @@ pub struct UserLayout {
     pub principal: Option<Attribute>,
     pub unique_id: Option<Attribute>,
     pub expires: Option<Attribute>,
+    pub sid: Option<Attribute>,
+    pub primary_group: Option<Attribute>,
+    pub account_control: Option<Attribute>,
 }
 
 /// The `[source.groups]` table of whosit.toml.
@@ -57,6 +76,8 @@ pub struct GroupLayout {
     pub gid: Option<Attribute>,
     pub member: Option<Attribute>,
     pub unique_id: Option<Attribute>,
+    pub sid: Option<Attribute>,
+    pub group_type: Option<Attribute>,
 }
 
 impl Layout {

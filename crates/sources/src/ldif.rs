@@ -7,18 +7,22 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use whosit_directory::{Entries, Map};
 
 use crate::entry::Entry;
-use crate::layout::Layout;
 use crate::lines::{Lines, MAX_LINE_LEN, decode_text};
 use crate::mapper::Mapper;
 use crate::{Error, Progress};
 
-pub(crate) fn read(path: &Path, layout: &Layout, progress: Progress<'_>) -> Result<Entries, Error> {
-    read_lines(Lines::open(path)?, layout, progress)
+pub(crate) fn read(
+    path: &Path,
+    mapper: &Mapper<'_>,
+    progress: Progress<'_>,
+) -> Result<Entries, Error> {
+    read_lines(Lines::open(path)?, mapper, progress)
 }
 
-fn read_lines(lines: Lines, layout: &Layout, progress: Progress<'_>) -> Result<Entries, Error> {
-    let mapper = Mapper::new(layout);
+fn read_lines(lines: Lines, mapper: &Mapper<'_>, progress: Progress<'_>) -> Result<Entries, Error> {
+    let layout = mapper.layout;
     let mut entries = Entries::in_files(lines.name().into(), lines.name().into());
+    entries.id_fields = mapper.id_fields();
     let wanted = [mapper.attributes(Map::User), mapper.attributes(Map::Group), vec!["objectClass"]];
     let mut parser = Parser::new(lines, wanted.concat())?;
     let mut any = false;
@@ -35,6 +39,8 @@ fn read_lines(lines: Lines, layout: &Layout, progress: Progress<'_>) -> Result<E
                     Some(fault) => mapper.leave_out(map, &entry, fault.clone(), &mut entries),
                 }
                 .map_err(|limit| parser.lines.error(limit))?;
+            } else if map == Map::Group && mapper.needs_every_group && mapper.is(map, &entry) {
+                mapper.add_outside(&entry, &mut entries).map_err(|it| parser.lines.error(it))?;
             }
         }
         // The bad line may be the one that said what the entry is.

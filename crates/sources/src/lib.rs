@@ -13,12 +13,13 @@ mod mapper;
 use std::fmt;
 use std::path::PathBuf;
 
-use whosit_directory::Entries;
+use whosit_directory::{Entries, Rules};
 
 pub use base::Base;
-pub use layout::{Attribute, GroupLayout, Layout, Schema, UserLayout, one_or_many};
+pub use layout::{Attribute, GroupLayout, Layout, Schema, Trusts, UserLayout, one_or_many};
 pub use ldap::{Bind, Kerberos, Ldap, Referrals, Server, Timeouts, TlsHistory, TlsMemory};
 pub use lines::decode_text;
+use mapper::Mapper;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
@@ -32,10 +33,15 @@ pub enum Source {
 pub type Progress<'a> = &'a dyn Fn((usize, usize));
 
 impl Source {
-    pub fn read(&self, tls: &mut TlsMemory<'_>, progress: Progress<'_>) -> Result<Entries, Error> {
+    pub fn read(
+        &self,
+        rules: &Rules,
+        tls: &mut TlsMemory<'_>,
+        progress: Progress<'_>,
+    ) -> Result<Entries, Error> {
         match self {
-            Self::Ldap(ldap, layout) => ldap.read(layout, tls, progress),
-            Self::Ldif(path, layout) => ldif::read(path, layout, progress),
+            Self::Ldap(ldap, layout) => ldap.read(&Mapper::new(layout, rules), tls, progress),
+            Self::Ldif(path, layout) => ldif::read(path, &Mapper::new(layout, rules), progress),
             Self::Files(folder) => files::read(folder, progress),
         }
     }

@@ -79,6 +79,12 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Erro
     replace(path, (json + "\n").as_bytes(), READ_ONLY)
 }
 
+/// For a file that is large, and that only whosit reads.
+pub(crate) fn write_dense_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_vec(value).map_err(|error| Error::io("write", path, error.into()))?;
+    replace(path, &json, READ_ONLY)
+}
+
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
     serde_json::from_slice(&bytes)

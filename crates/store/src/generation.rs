@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use whosit_directory::guard::{Hold, Retired, Settings};
-use whosit_directory::{Counts, Directory, Finding};
+use whosit_directory::{Counts, Directory, Finding, KeptSlices, Trace};
 use whosit_snapshot::Snapshot;
 
 use crate::{Error, disk};
@@ -18,6 +18,7 @@ pub(crate) const SNAPSHOT: &str = "snapshot";
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const REPORT: &str = "report.json";
 pub(crate) const RECORD: &str = "record.json";
+pub(crate) const TRACE: &str = "trace.json";
 pub(crate) const PROPOSED: &str = "proposed";
 
 /// All that differs between two snapshots of the same records.
@@ -49,6 +50,7 @@ pub struct Report {
 pub struct Record {
     pub retired: Retired,
     pub approvals: Vec<Approval>,
+    pub slices: KeptSlices,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +122,10 @@ impl Generation {
 
     pub fn record(&self) -> Result<Record, Error> {
         disk::read_json(&self.dir.join(RECORD))
+    }
+
+    pub fn trace(&self) -> Result<Trace, Error> {
+        disk::read_json(&self.dir.join(TRACE))
     }
 
     /// Says which file a failed lookup was in.

@@ -5,7 +5,8 @@
 //! generations/7/snapshot       what the NSS module maps
 //!               manifest.json  its number, digest and times
 //!               report.json    what was left out or held back
-//!               record.json    who held each id, and who approved what
+//!               record.json    who held each id, who approved what, and the domains' slices
+//!               trace.json     what `whosit explain` answers from
 //!               proposed       the snapshot that approving every hold would give
 //! counter                      tells readers of a swap
 //! ```

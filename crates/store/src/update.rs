@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use whosit_directory::guard::{Hold, Review, Settings, Terms, id_of_all};
-use whosit_directory::{Directory, Finding};
+use whosit_directory::{Finding, KeptSlices, Resolved};
 use whosit_snapshot::Snapshot;
 
 use crate::generation::{Approval, FORMAT, Generation, Manifest, RECORD, Record, Report};
@@ -11,9 +11,8 @@ use crate::{Error, disk};
 
 /// One whole read of the sources.
 pub struct Proposal {
-    pub directory: Directory,
+    pub resolved: Resolved,
     pub sources: Vec<String>,
-    pub findings: Vec<Finding>,
     pub guard: Settings,
     pub read_at: Timestamp,
 }
@@ -43,6 +42,10 @@ impl Baseline {
 
     pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
         self.generation.snapshot()
+    }
+
+    pub fn slices(&self) -> &KeptSlices {
+        &self.record.slices
     }
 }
 
@@ -86,7 +89,7 @@ impl Writer {
         proposal: Proposal,
         now: Timestamp,
     ) -> Result<Outcome, Error> {
-        if baseline.is_none() && proposal.directory.counts().users == 0 {
+        if baseline.is_none() && proposal.resolved.directory.counts().users == 0 {
             return Err(Error::Empty);
         }
         self.advance(baseline, proposal, &[], now)
@@ -115,7 +118,10 @@ impl Writer {
         }
         let directory = baseline.generation.proposed()?;
         let read_at = baseline.generation.manifest.source_read;
-        let proposal = Proposal { directory, sources, findings, guard, read_at };
+        // A damaged trace costs `explain` until the next sync, and must not stop an approval.
+        let trace = baseline.generation.trace().unwrap_or_default();
+        let resolved = Resolved { directory, findings, trace, slices: baseline.slices().clone() };
+        let proposal = Proposal { resolved, sources, guard, read_at };
         self.advance(Some(baseline), proposal, &approved, now)
     }
 
@@ -126,8 +132,10 @@ impl Writer {
         approved: &[String],
         now: Timestamp,
     ) -> Result<Outcome, Error> {
-        let Proposal { mut directory, sources, findings, guard, read_at } = proposal;
+        let Proposal { resolved, sources, guard, read_at } = proposal;
+        let Resolved { mut directory, findings, trace, slices } = resolved;
         let mut record = baseline.as_ref().map(|it| it.record.clone()).unwrap_or_default();
+        let same_slices = std::mem::replace(&mut record.slices, slices) == record.slices;
         let (mut holds, mut proposed) = (Vec::new(), None);
         if let Some(Baseline { generation, report, .. }) = &baseline {
             let damaged = |error| generation.damaged(error);
@@ -170,6 +178,7 @@ impl Writer {
             baseline.filter(|Baseline { generation, report: last, is_salvaged, .. }| {
                 let manifest = &generation.manifest;
                 !is_salvaged
+                    && same_slices
                     && Some(manifest.generation) == current
                     && manifest.digest == digest
                     && last.holds == report.holds
@@ -193,6 +202,7 @@ impl Writer {
             proposed,
             report: &report,
             record: &record,
+            trace: &trace,
         };
         match &unchanged {
             Some(same) => self.refresh(&same.generation, &files)?,

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
 use std::path::Path;
 
 use serde::Serialize;
+use whosit_directory::Trace;
 
 use crate::generation::{self as names, Generation, Manifest, Record, Report};
 use crate::{Error, State, disk};
@@ -25,6 +26,7 @@ pub(crate) struct Files<'a> {
     pub(crate) proposed: Option<&'a [u8]>,
     pub(crate) report: &'a Report,
     pub(crate) record: &'a Record,
+    pub(crate) trace: &'a Trace,
 }
 
 impl State {
@@ -92,6 +94,7 @@ impl Writer {
             disk::replace(&current.dir.join(names::PROPOSED), proposed, disk::READ_ONLY)?;
         }
         disk::write_json(&current.dir.join(names::REPORT), files.report)?;
+        disk::write_dense_json(&current.dir.join(names::TRACE), files.trace)?;
         disk::write_json(&current.dir.join(names::MANIFEST), files.manifest)?;
         // A writer that was killed in its swap has left readers checking the file on every call.
         let counter = Counter::open(&self.state.dir)?;
@@ -106,6 +109,7 @@ impl Writer {
         }
         disk::write_json(&dir.join(names::REPORT), files.report)?;
         disk::write_json(&dir.join(names::RECORD), files.record)?;
+        disk::write_dense_json(&dir.join(names::TRACE), files.trace)?;
         disk::write_json(&dir.join(names::MANIFEST), files.manifest)?;
         disk::sync_dir(dir)?;
         disk::sync_dir(&self.state.generations_dir())

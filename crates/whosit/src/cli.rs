@@ -66,6 +66,15 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Say where a user's ids came from and how she has each group, or why not
+    Explain {
+        /// A name or a uid
+        user: String,
+        /// A name or a gid
+        group: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Run a command in a private mount namespace in which the directory's users exist
     Exec {
         /// Read this source for the one command, and leave the state alone

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use cli::{Cli, Command, ConfigCommand};
-use commands::{approve, config, exec, install, lookup, status, sync};
+use commands::{approve, config, exec, explain, install, lookup, status, sync};
 
 /// The NSS module, from the build script.
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so.2"));
@@ -41,6 +41,9 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Sync { from, format } => sync::run(&paths, from.as_deref(), format),
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),
+        Command::Explain { user, group, format } => {
+            explain::run(&paths, &user, group.as_deref(), format)
+        }
         Command::Exec { from, command } => exec::run(&paths, from.as_deref(), &command),
         Command::Install { root } => install::install(&root),
         Command::Uninstall { root } => install::uninstall(&root),

@@ -4,32 +4,30 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use whosit_net::{Secret, Tls};
-use whosit_sources::{Base, GroupLayout, Referrals, Schema, Server, UserLayout};
+use whosit_sources::{Base, GroupLayout, Referrals, Schema, UserLayout};
 
 use super::ini::Section;
 use super::obfuscated;
+use super::provider::Provider;
 use crate::note::Verdict;
 use crate::table::{BindMethod, SourceTable};
 
-pub(super) fn translate(domain: &Section<'_>, table: &mut SourceTable) -> Result<(), String> {
-    connection(domain, table);
+pub(super) fn translate(
+    domain: &Section<'_>,
+    provider: Provider,
+    table: &mut SourceTable,
+) -> Result<(), String> {
+    provider.translate(domain, table);
+    connection(domain, provider, table);
     credentials(domain, table);
-    layout(domain, table);
-    if domain.line("ldap_uri").is_none() {
-        return Err(
-            "the domain has no ldap_uri, and whosit does not look for servers in DNS".into()
-        );
+    layout(domain, provider, table);
+    if table.from.is_empty() {
+        return Err("the domain has no ldap_uri; add one, or a dns_discovery_domain".into());
     }
     Ok(())
 }
 
-fn connection(domain: &Section<'_>, table: &mut SourceTable) {
-    let servers = |list: &str| {
-        let urls = list.split([',', ' ', '\t']).filter(|url| !url.is_empty());
-        urls.map(|url| Ok(Server::parse(url)?.0.to_string())).collect::<Result<Vec<_>, String>>()
-    };
-    let lists = ["ldap_uri", "ldap_backup_uri"].map(|key| domain.parse(key, servers));
-    table.from = lists.into_iter().flatten().flatten().collect();
+fn connection(domain: &Section<'_>, provider: Provider, table: &mut SourceTable) {
     table.start_tls = domain.flag("ldap_id_use_start_tls");
     let checks =
         [("hard", true), ("demand", true), ("try", true), ("allow", false), ("never", false)];
@@ -41,7 +39,7 @@ fn connection(domain: &Section<'_>, table: &mut SourceTable) {
         cert_file: path("ldap_tls_cert"),
         key_file: path("ldap_tls_key"),
     };
-    if domain.flag("ldap_referrals") == Some(false) {
+    if !domain.flag("ldap_referrals").unwrap_or(provider != Provider::Ad) {
         table.referrals = Referrals::Ignore;
     }
     table.page_size = domain.number("ldap_page_size");
@@ -52,7 +50,13 @@ fn connection(domain: &Section<'_>, table: &mut SourceTable) {
 }
 
 fn credentials(domain: &Section<'_>, table: &mut SourceTable) {
-    table.bind = domain.choice("ldap_sasl_mech", &[("EXTERNAL", BindMethod::Certificate)]);
+    if table.bind == Some(BindMethod::Kerberos) {
+        let keys = ["ldap_default_bind_dn", "ldap_default_authtok", "ldap_default_authtok_type"];
+        for line in keys.into_iter().filter_map(|key| domain.line(key)) {
+            line.set(Verdict::Ignored, "the bind is by Kerberos");
+        }
+        return;
+    }
     table.bind_dn = domain.text("ldap_default_bind_dn");
     let kinds = [("password", false), ("obfuscated_password", true)];
     let is_obfuscated = domain.choice("ldap_default_authtok_type", &kinds).unwrap_or(false);
@@ -70,10 +74,22 @@ fn credentials(domain: &Section<'_>, table: &mut SourceTable) {
     table.password = Some(Secret::new(password.unwrap_or_default()));
 }
 
-fn layout(domain: &Section<'_>, table: &mut SourceTable) {
-    let schemas = [("rfc2307", Schema::Rfc2307), ("rfc2307bis", Schema::Rfc2307bis)];
-    table.schema = domain.choice("ldap_schema", &schemas).unwrap_or(Schema::Rfc2307);
-    table.base = domain.parse("ldap_search_base", Base::parse_list).unwrap_or_default();
+fn layout(domain: &Section<'_>, provider: Provider, table: &mut SourceTable) {
+    let schemas: &[_] = match provider {
+        Provider::Ad => &[("ad", Schema::Ad)],
+        Provider::Ipa => &[("ipa", Schema::Ipa), ("ipa_v1", Schema::Ipa)],
+        Provider::Ldap => &[
+            ("rfc2307", Schema::Rfc2307),
+            ("rfc2307bis", Schema::Rfc2307bis),
+            ("ad", Schema::Ad),
+            ("ipa", Schema::Ipa),
+            ("ipa_v1", Schema::Ipa),
+        ],
+    };
+    table.schema = domain.choice("ldap_schema", schemas).unwrap_or(schemas[0].1);
+    if let Some(bases) = domain.parse("ldap_search_base", Base::parse_list) {
+        table.base = bases;
+    }
     let bases = |base_key, filter_key| {
         let own = domain.parse(base_key, Base::parse_list).unwrap_or_default();
         let filtered = domain.parse(filter_key, |filter| {
@@ -99,7 +115,14 @@ fn layout(domain: &Section<'_>, table: &mut SourceTable) {
         email: domain.typed("ldap_user_email"),
         principal: domain.typed("ldap_user_principal"),
         unique_id: domain.typed("ldap_user_uuid"),
-        expires: domain.typed("ldap_user_shadow_expire"),
+        expires: match table.schema {
+            Schema::Ad => domain.typed("ldap_user_ad_account_expires"),
+            Schema::Ipa => None,
+            _ => domain.typed("ldap_user_shadow_expire"),
+        },
+        sid: domain.typed("ldap_user_objectsid"),
+        primary_group: domain.typed("ldap_user_primary_group"),
+        account_control: domain.typed("ldap_user_ad_user_account_control"),
     };
     table.groups = GroupLayout {
         base: bases("ldap_group_search_base", "ldap_group_search_filter"),
@@ -109,5 +132,7 @@ fn layout(domain: &Section<'_>, table: &mut SourceTable) {
         gid: domain.typed("ldap_group_gid_number"),
         member: domain.typed("ldap_group_member"),
         unique_id: domain.typed("ldap_group_uuid"),
+        sid: domain.typed("ldap_group_objectsid"),
+        group_type: domain.typed("ldap_group_type"),
     };
 }

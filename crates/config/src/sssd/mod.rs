@@ -1,10 +1,12 @@
 //! Reads an sssd.conf, and its conf.d, as they are.
 
+mod ids;
 mod ini;
 mod ldap;
 pub(crate) mod losses;
 mod obfuscated;
 mod others;
+mod provider;
 mod rules;
 
 use std::path::Path;
@@ -14,6 +16,7 @@ use crate::file::File;
 use crate::note::{Note, Place};
 use crate::table::SourceTable;
 use ini::{Ini, Section};
+use provider::Provider;
 
 pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
     let mut own = Vec::new();
@@ -25,9 +28,14 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
     }
 
     let mut enabled = enabled_domains(&ini);
-    enabled.retain(|(name, _)| !is_local(&ini.section(&format!("domain/{name}"))));
+    // Beside a directory, such a domain adds nothing, and would take its names: the files answer
+    // before whosit anyway.
+    let is_directory = |(name, _): &(String, _)| !is_local(&ini.section(&format!("domain/{name}")));
+    if enabled.iter().any(is_directory) {
+        enabled.retain(is_directory);
+    }
     if enabled.is_empty() {
-        let reason = "no LDAP domain is enabled; name one in `domains =` under [sssd]";
+        let reason = "no domain is enabled; name one in `domains =` under [sssd]";
         own.push(Note::refused(file.place(None), "", reason));
     }
     let mut domains = Vec::new();
@@ -95,10 +103,10 @@ fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
     enabled
 }
 
-/// Whether the domain only repeats /etc/passwd and /etc/group, which answer before whosit anyway.
+/// Whether the domain only repeats /etc/passwd and /etc/group.
 fn is_local(domain: &Section<'_>) -> bool {
     let is = |key, wanted: &str| domain.text(key).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
-    is("id_provider", "proxy") && is("proxy_lib_name", "files")
+    is("id_provider", "files") || is("id_provider", "proxy") && is("proxy_lib_name", "files")
 }
 
 /// `None` if one of the domain's lines has been refused.
@@ -107,13 +115,29 @@ fn domain(ini: &Ini, name: &str) -> Result<Option<Domain>, String> {
     let Some(provider) = section.line("id_provider") else {
         return Err(format!("[domain/{name}] has no id_provider"));
     };
-    if !provider.value.eq_ignore_ascii_case("ldap") {
-        provider.refuse(format!("whosit reads id_provider = ldap, and not `{}`", provider.value));
-        return Ok(None);
-    }
+    let provider = match provider.value.to_ascii_lowercase().as_str() {
+        "ldap" => Some(Provider::Ldap),
+        "ad" => Some(Provider::Ad),
+        "ipa" => Some(Provider::Ipa),
+        _ if is_local(&section) => None,
+        other => {
+            provider.refuse(format!(
+                "whosit reads ldap, ad, ipa, and proxy with proxy_lib_name = files, and not this \
+                 `{other}`{}",
+                provider.hint()
+            ));
+            return Ok(None);
+        }
+    };
     let mut table = SourceTable { name: name.to_owned(), ..SourceTable::default() };
-    ldap::translate(&section, &mut table)?;
-    table.rules = rules::translate(&section, &ini.section("nss"), &ini.section("sssd"));
+    let is_ad = provider == Some(Provider::Ad);
+    table.rules = rules::translate(&section, &ini.section("nss"), &ini.section("sssd"), is_ad);
+    if let Some(provider) = provider {
+        ldap::translate(&section, provider, &mut table)?;
+        ids::translate(&section, provider, table.schema, &mut table.rules);
+    } else {
+        table.from = vec!["/etc".into()];
+    }
     table.into_domain(Path::new("")).map(Some).or_else(|fault| {
         blamed(&section, fault.key).map(|line| line.refuse(&fault.problem)).ok_or(fault.problem)?;
         Ok(None)
@@ -127,6 +151,8 @@ fn blamed<'a>(section: &Section<'a>, key: &str) -> Option<&'a ini::Line> {
         "bind" => "ldap_sasl_mech",
         "bind_dn" => "ldap_default_bind_dn",
         "key_file" => "ldap_tls_key",
+        "range_max" => "ldap_idmap_range_max",
+        "range_size" => "ldap_idmap_range_size",
         same => same,
     })
 }

@@ -23,7 +23,46 @@ const RULES: &[(&str, Rule)] = &[
          ldap_ns_account_lock ldap_user_nds_*",
         Access(&[""]),
     ),
-    ("ldap_id_mapping", Only(&["false"], "whosit takes ids from attributes, not from SIDs")),
+    ("ldap_id_mapping", Only(&["false"], "this provider's ids come from its attributes")),
+    (
+        "ipa_server_mode",
+        Only(
+            &["false"],
+            "that is for a FreeIPA server, which reads its trusts; use a client's file",
+        ),
+    ),
+    (
+        "ipa_view_class ipa_view_name ipa_overide_* ipa_override_* ipa_anchor_uuid \
+         ipa_user_override_* ipa_group_override_* ipa_views_search_base",
+        Only(&[""], "whosit applies no ID view; move its overrides into the entries"),
+    ),
+    ("ipa_hbac_*", Access(&[""])),
+    (
+        "passwd_files group_files",
+        Only(&[""], "whosit reads `passwd` and `group` of one folder; name it in a whosit.toml"),
+    ),
+    (
+        "ldap_dns_service_name",
+        Only(&["ldap"], "whosit asks DNS for _ldap._tcp; list the servers instead"),
+    ),
+    (
+        "ldap_min_id ldap_max_id",
+        Only(&["0"], "whosit does not divide ids among domains by it; use min_id and max_id"),
+    ),
+    (
+        "krb5_server krb5_backup_server",
+        Ignored("for its own bind, whosit finds the KDC through krb5.conf or DNS"),
+    ),
+    ("ad_enable_gc", Ignored("whosit reads the domain itself, and not the global catalog")),
+    ("ldap_disable_range_retrieval", Ignored("whosit always reads every member")),
+    (
+        "subdomain_*",
+        Ignored("whosit reads no trusted domain through this one, and says so at a sync"),
+    ),
+    (
+        "ad_maximum_machine_* ad_machine_account_* ad_update_samba_*",
+        Ignored("whosit does not renew the machine's password"),
+    ),
     (
         "ldap_deref",
         Only(&["never"], "whosit follows no alias entries; add their targets to the search base"),
@@ -46,9 +85,8 @@ const RULES: &[(&str, Rule)] = &[
         Ignored("whosit uses TLS 1.2 and 1.3, with ECDHE and AEAD ciphers only"),
     ),
     (
-        "ldap_idmap_* ldap_min_id ldap_max_id ldap_use_tokengroups ldap_disable_range_retrieval \
-         ldap_user_objectsid ldap_group_objectsid ldap_user_primary_group ldap_group_type \
-         ldap_user_ad_* ad_* ipa_* idmap_* idp_* proxy_* subdomain* ldap_group_external_member",
+        "ldap_idmap_* ldap_use_tokengroups ldap_uri ldap_backup_uri ldap_user_ad_* ad_* ipa_* idmap_* \
+         idp_* proxy_* subdomains_provider ldap_group_external_member",
         Ignored("it has no effect with this provider and schema"),
     ),
     (

@@ -3,8 +3,15 @@
 use whosit_directory::{Case, HomeTemplate, PrivateGroups, Rules, SystemIds};
 
 use super::ini::Section;
+use crate::note::Verdict;
 
-pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<'_>) -> Rules {
+/// `is_ad` is for `id_provider = ad`, which has defaults of its own.
+pub(super) fn translate(
+    domain: &Section<'_>,
+    nss: &Section<'_>,
+    sssd: &Section<'_>,
+    is_ad: bool,
+) -> Rules {
     let defaults = Rules::default();
     let either = domain.or(nss);
     let both = |key| [nss.list(key), domain.list(key)].into_iter().flatten().flatten();
@@ -12,6 +19,7 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
     let hidden =
         |key| both(key).chain(["root".to_owned()]).collect::<std::collections::BTreeSet<_>>();
     let cases = [("true", Case::Exact), ("false", Case::Lower), ("preserving", Case::Preserve)];
+    let cases = if is_ad { &cases[1..] } else { &cases };
     let private = [
         ("false", PrivateGroups::Off),
         ("true", PrivateGroups::All),
@@ -20,6 +28,18 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
     let unless_zero = |key| domain.number::<u32>(key).filter(|&id| id != 0);
     let home_root = either.text("homedir_substring").unwrap_or_else(|| "/home".into());
     let home = |key| either.parse(key, |template| home_template(template, &home_root));
+    // The ad provider's default counts as the domain's own setting, and so beats [nss].
+    let default_home = if is_ad && domain.line("fallback_homedir").is_none() {
+        if let Some(line) = nss.line("fallback_homedir") {
+            line.set(
+                Verdict::Ignored,
+                "as in SSSD, id_provider = ad overrides it; move it into the domain",
+            );
+        }
+        home_template("/home/%d/%u", &home_root).ok()
+    } else {
+        home("fallback_homedir")
+    };
     let allowed_shells = nss.list("allowed_shells");
     let vetoed_shells = nss.list("vetoed_shells");
     // Either list makes SSSD replace every shell that /etc/shells lacks.
@@ -27,10 +47,9 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
     either.choice("pwfield", &[("*", ())]);
 
     Rules {
-        case: domain.choice("case_sensitive", &cases).unwrap_or(Case::Exact),
+        case: domain.choice("case_sensitive", cases).unwrap_or(cases[0].1),
         qualified_names: domain.flag("use_fully_qualified_names").unwrap_or(false),
         name_format: domain.or(sssd).typed("full_name_format").unwrap_or_default(),
-        flat_name: None,
         replace_space: sssd.parse("override_space", |text| {
             text.parse().map_err(|_| "it must be one character".to_owned())
         }),
@@ -48,14 +67,17 @@ pub(super) fn translate(domain: &Section<'_>, nss: &Section<'_>, sssd: &Section<
         list_members: domain.flag("ignore_group_members") != Some(true),
         // SSSD lists nothing by default because listing is slow there. Slurm's AllowGroups needs it.
         enumerate: domain.flag("enumerate").unwrap_or(true),
-        default_home: home("fallback_homedir"),
+        default_home,
         override_home: home("override_homedir"),
         default_shell: either.text("default_shell"),
         override_shell: either.text("override_shell"),
         vetoed_shells: vetoed_shells.unwrap_or_default(),
         valid_shells: checks_shells.then(installed_shells),
         fallback_for: allowed_shells.unwrap_or_default(),
-        fallback_shell: nss.text("shell_fallback").unwrap_or(defaults.fallback_shell),
+        fallback_shell: nss
+            .text("shell_fallback")
+            .unwrap_or_else(|| defaults.fallback_shell.clone()),
+        ..defaults
     }
 }
 

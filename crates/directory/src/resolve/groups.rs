@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::naming::Taken;
 use super::screen::{Claim, Screen};
 use super::users::Admitted;
-use crate::entries::GroupEntry;
+use crate::entries::{GroupEntry, GroupKind};
 use crate::finding::Map;
 use crate::model::Group;
 use crate::rules::PrivateGroups;
@@ -33,14 +33,15 @@ pub(super) fn admit(
         let mut node = Node { entry, granted: None, served: None };
         if let Err(reason) = apply_rules(&mut node, taken, screen) {
             node.granted = None;
-            screen.leave_out(Map::Group, claim(&node.entry), reason);
+            screen.leave_out(Map::Group, Claim::of_group(&node.entry), reason);
         }
         node
     };
     let mut nodes: Vec<_> = entries.into_iter().map(one).collect();
 
     let served = nodes.iter().enumerate().filter(|(_, node)| node.served.is_some());
-    for loser in screen.losers(Map::Group, served.map(|(place, node)| (place, claim(&node.entry))))
+    for loser in
+        screen.losers(Map::Group, served.map(|(place, node)| (place, Claim::of_group(&node.entry))))
     {
         (nodes[loser].granted, nodes[loser].served) = (None, None);
     }
@@ -48,22 +49,51 @@ pub(super) fn admit(
     nodes
 }
 
-fn claim(entry: &GroupEntry) -> Claim<'_> {
-    Claim { name: &entry.name, id: entry.gid.unwrap_or(0), origin: &entry.origin, line: entry.line }
-}
-
 fn apply_rules(node: &mut Node, taken: &Taken, screen: &mut Screen<'_>) -> Result<(), String> {
     let entry = &mut node.entry;
-    let Some(gid) = entry.gid.filter(|_| !screen.is_hidden(Map::Group, &entry.name)) else {
-        return Ok(());
+    let gid = match (entry.kind, entry.gid) {
+        (GroupKind::Security, Some(gid)) => gid,
+        (kind, _) => {
+            let reason = match kind {
+                GroupKind::Security => "it has no gid",
+                GroupKind::Distribution => "it is a distribution group",
+                GroupKind::Builtin => "it is a BUILTIN group",
+            };
+            screen.hide(Map::Group, &entry.name, reason);
+            return Ok(());
+        }
     };
+    let nameless = if entry.is_outside {
+        Some("it is outside the search base for groups")
+    } else {
+        let is_hidden = screen.is_hidden(Map::Group, &entry.name);
+        is_hidden.then_some("it is in `hide_groups` (sssd.conf: filter_groups)")
+    };
+    if let Some(reason) = nameless {
+        screen.hide(Map::Group, &entry.name, reason);
+        // SSSD makes a gid of each SID in the token, without asking which group it is.
+        let rules = screen.naming.rules;
+        if !(rules.token_groups && rules.id_mapping.is_some()) {
+            return Ok(());
+        }
+    }
     Screen::check_never_served("gid", gid)?;
+    if nameless.is_some() {
+        screen.check_system_id(&entry.name, "gid", gid)?;
+        node.granted = Some(gid);
+        return Ok(());
+    }
     Screen::check_origin(&entry.origin)?;
     let name = screen.serve(Map::Group, &entry.name, &mut entry.aliases, taken)?;
     screen.check_system_id(&name, "gid", gid)?;
     node.granted = Some(gid);
-    // As in SSSD, a group outside min_id and max_id loses its name and is still granted.
-    node.served = screen.is_in_range(gid).then(|| Group {
+    if !screen.is_in_range(gid) {
+        // As in SSSD, a directory's group loses only its name, and a file's is not granted either.
+        node.granted.take_if(|_| entry.origin.dn.is_empty());
+        screen.hide(Map::Group, &entry.name, "its gid is outside `min_id` and `max_id`");
+        return Ok(());
+    }
+    node.served = Some(Group {
         name,
         aliases: std::mem::take(&mut entry.aliases),
         gid,

@@ -4,20 +4,22 @@ use super::groups::Node;
 use super::screen::Screen;
 use super::users::Admitted;
 use crate::dn;
+use crate::entries::GroupEntry;
 use crate::finding::Map;
 use crate::limits::{MAX_MEMBERSHIPS, TooLarge};
 use crate::model::make_set;
 use crate::names::Names;
+use crate::rules::Rules;
 use crate::text::check_name;
 
-/// The strings that the groups' entries refer to.
-pub(super) struct Members {
-    pub(super) names: Names,
-    pub(super) dns: Names,
+/// Whom each of the groups' member names and DNs stands for.
+pub(super) struct Targets {
+    by_name: Vec<Target>,
+    by_dn: Vec<Target>,
 }
 
 #[derive(Clone, Copy)]
-enum Target {
+pub(super) enum Target {
     User(u32),
     Group(u32),
     /// A name with no user behind it. It is listed, as SSSD lists it, and is granted nothing.
@@ -25,18 +27,40 @@ enum Target {
     Nothing,
 }
 
+impl Targets {
+    pub(super) fn new(
+        (users, groups): (&[Admitted], &[Node]),
+        (names, dns): (Names, Names),
+        screen: &Screen<'_>,
+        listed: &mut Names,
+    ) -> Self {
+        let by_name = targets_by_name(users, &names, screen, listed);
+        Self { by_name, by_dn: targets_by_dn(users, groups, &dns) }
+    }
+
+    pub(super) fn of(&self, entry: &GroupEntry) -> impl Iterator<Item = Target> {
+        let named = entry.member_names.iter().map(|&name| self.by_name[name as usize]);
+        named.chain(self.by_dns(&entry.member_dns))
+    }
+
+    pub(super) fn by_dns(&self, dns: &[u32]) -> impl Iterator<Item = Target> {
+        dns.iter().map(|&dn| self.by_dn[dn as usize])
+    }
+}
+
 /// Fills in each user's gids and each served group's members, whose names go into `listed`.
 pub(super) fn link(
     users: &mut [Admitted],
     groups: &mut [Node],
-    members: &Members,
-    screen: &Screen<'_>,
+    targets: &Targets,
+    rules: &Rules,
     listed: &mut Names,
 ) -> Result<(), TooLarge> {
-    let by_name = targets_by_name(users, &members.names, screen, listed);
-    let by_dn = targets_by_dn(users, groups, &members.dns);
     let user_names: Vec<_> = users.iter().map(|admitted| listed.add(&admitted.user.name)).collect();
-    let rules = screen.naming.rules;
+    let goes_into = |inner: &Node, depth| match rules.token_groups {
+        true => !inner.entry.is_distribution(),
+        false => depth < rules.nesting,
+    };
 
     // Marked with the group being worked on, so that they need no clearing in between.
     let mut group_met = vec![u32::MAX; groups.len()];
@@ -49,25 +73,37 @@ pub(super) fn link(
         group_met[top] = top as u32;
         while let Some((group, depth)) = queue.pop_front() {
             let entry = &groups[group].entry;
-            steps += entry.member_names.len() + entry.member_dns.len();
+            let primary = if rules.token_groups { &entry.primary_dns[..] } else { &[] };
+            steps += entry.member_names.len() + entry.member_dns.len() + primary.len();
             if steps > MAX_MEMBERSHIPS {
                 return Err(TooLarge::Memberships);
             }
-            let named = entry.member_names.iter().map(|&name| by_name[name as usize]);
-            for target in named.chain(entry.member_dns.iter().map(|&dn| by_dn[dn as usize])) {
-                let is_new = |met: &mut u32| std::mem::replace(met, top as u32) != top as u32;
+            let is_new = |met: &mut u32| std::mem::replace(met, top as u32) != top as u32;
+            for target in targets.of(entry) {
                 match target {
                     Target::User(user) if is_new(&mut user_met[user as usize]) => {
                         grants.push((user, gid));
                         names.push(user_names[user as usize]);
                     }
                     Target::Group(inner)
-                        if depth < rules.nesting && is_new(&mut group_met[inner as usize]) =>
+                        if goes_into(&groups[inner as usize], depth)
+                            && is_new(&mut group_met[inner as usize]) =>
                     {
                         queue.push_back((inner as usize, depth + 1));
                     }
                     Target::Stranger(name) => names.push(name),
                     _ => {}
+                }
+            }
+            for target in targets.by_dns(primary) {
+                if let Target::User(user) = target
+                    && is_new(&mut user_met[user as usize])
+                {
+                    grants.push((user, gid));
+                    // The passwd line says it already, and Domain Users would list everybody.
+                    if users[user as usize].user.gid != gid {
+                        names.push(user_names[user as usize]);
+                    }
                 }
             }
         }

@@ -1,9 +1,11 @@
 //! Applies a site's rules to what its sources found.
 
+mod graph;
 mod groups;
 mod membership;
 mod naming;
 mod screen;
+mod sids;
 mod users;
 
 use std::collections::BTreeMap;
@@ -13,10 +15,13 @@ use whosit_snapshot::Snapshot;
 
 use crate::entries::Entries;
 use crate::finding::{Finding, Map, some_of};
+use crate::idmap::KeptSlices;
 use crate::limits::{MAX_SOURCES, TooLarge};
 use crate::model::{Alias, Directory};
 use crate::rules::Rules;
 use crate::text::folded;
+use crate::trace::{self, Trace};
+use membership::Targets;
 use naming::{Naming, Taken};
 use screen::Screen;
 
@@ -24,24 +29,56 @@ use screen::Screen;
 pub struct Resolver<'a> {
     directory: Directory,
     findings: Vec<Finding>,
+    trace: Trace,
     previous: Option<&'a Snapshot<'a>>,
+    /// Adding a source with id mapping reads these, and adds to them.
+    pub slices: KeptSlices,
+}
+
+pub struct Resolved {
+    pub directory: Directory,
+    pub findings: Vec<Finding>,
+    pub trace: Trace,
+    pub slices: KeptSlices,
 }
 
 impl<'a> Resolver<'a> {
     /// `previous` decides which of two entries with one name keeps it, and lets the report say
     /// that an entry has gone bad.
     pub fn new(previous: Option<&'a Snapshot<'a>>) -> Self {
-        Self { directory: Directory::default(), findings: Vec::new(), previous }
+        Self {
+            directory: Directory::default(),
+            findings: Vec::new(),
+            trace: Trace::default(),
+            previous,
+            slices: KeptSlices::default(),
+        }
     }
 
     /// Adds a source. Its `domain` is what follows the `@` in a qualified name, and may be empty.
-    pub fn add(&mut self, domain: &str, rules: &Rules, entries: Entries) -> Result<(), TooLarge> {
+    pub fn add(
+        &mut self,
+        domain: &str,
+        rules: &Rules,
+        mut entries: Entries,
+    ) -> Result<(), TooLarge> {
         let directory = &mut self.directory;
         if directory.domains.len() == MAX_SOURCES {
             return Err(TooLarge::Sources);
         }
-        let naming = Naming { domain, place: directory.domains.len() as u8, rules };
-        let mut screen = Screen::new(naming, entries.places, entries.findings, self.previous);
+        let given = entries.flat_name.take().filter(|_| rules.backslash_names);
+        let flat_name = rules.flat_name.as_deref().or(given.as_deref());
+        let naming = Naming { domain, flat_name, place: directory.domains.len() as u8, rules };
+        let mut screen = Screen::new(naming, &mut entries, self.previous);
+
+        sids::drop_repeats(&mut entries);
+        sids::join_primary_groups(&mut entries);
+        let slices = match &rules.id_mapping {
+            Some(settings) => {
+                sids::map_ids(&mut entries, settings, &mut self.slices, &mut screen)?.slices
+            }
+            None => BTreeMap::new(),
+        };
 
         let taken = Taken::new(directory.users.iter().map(|user| &user.name), &directory.domains);
         let mut users = users::admit(entries.users, &taken, &mut screen);
@@ -49,8 +86,11 @@ impl<'a> Resolver<'a> {
             Taken::new(directory.groups.iter().map(|group| &group.name), &directory.domains);
         let mut groups = groups::admit(entries.groups, &taken, &mut screen);
 
-        let members = membership::Members { names: entries.member_names, dns: entries.member_dns };
-        membership::link(&mut users, &mut groups, &members, &screen, &mut directory.member_names)?;
+        let (members, listed) =
+            ((entries.member_names, entries.member_dns), &mut directory.member_names);
+        let targets = Targets::new((&users, &groups), members, &screen, listed);
+        membership::link(&mut users, &mut groups, &targets, rules, listed)?;
+        let graph = graph::trace(&users, &groups, &targets);
 
         let mut groups: Vec<_> = groups.into_iter().filter_map(|group| group.served).collect();
         groups::add_private(&mut groups, &users, &taken, &screen);
@@ -63,11 +103,24 @@ impl<'a> Resolver<'a> {
             directory.users.extend(users);
         }
         directory.domains.push(naming.stored());
-        self.findings.extend(screen.finish());
+        let (findings, hidden) = screen.finish();
+        self.findings.extend(findings);
+        self.trace.sources.push(trace::Source {
+            name: domain.into(),
+            id_fields: entries.id_fields,
+            id_mapping: rules.id_mapping.clone(),
+            slices,
+            override_gid: rules.override_gid,
+            private_groups: rules.private_groups,
+            token_groups: rules.token_groups,
+            nesting: rules.nesting,
+            hidden,
+            graph,
+        });
         Ok(())
     }
 
-    pub fn finish(mut self) -> (Directory, Vec<Finding>) {
+    pub fn finish(mut self) -> Resolved {
         let Directory { users, groups, .. } = &mut self.directory;
         drop_shared_aliases(users.iter_mut().map(|user| &mut user.aliases).collect());
         drop_shared_aliases(groups.iter_mut().map(|group| &mut group.aliases).collect());
@@ -76,7 +129,8 @@ impl<'a> Resolver<'a> {
         // Servers return entries in any order, and the report must not depend on it.
         self.findings.sort();
         self.findings.dedup();
-        (self.directory, self.findings)
+        let Self { directory, findings, trace, slices, .. } = self;
+        Resolved { directory, findings, trace, slices }
     }
 }
 

@@ -46,6 +46,7 @@ impl Taken {
 #[derive(Clone, Copy)]
 pub(super) struct Naming<'a> {
     pub(super) domain: &'a str,
+    pub(super) flat_name: Option<&'a str>,
     pub(super) place: u8,
     pub(super) rules: &'a Rules,
 }
@@ -56,9 +57,9 @@ impl Naming<'_> {
             (self.rules.case != Case::Exact, domain_flag::IGNORE_CASE),
             (self.rules.qualified_names, domain_flag::QUALIFIED_ONLY),
             (!self.rules.enumerate, domain_flag::UNLISTED),
-            (self.rules.flat_name.is_some(), domain_flag::BACKSLASH),
+            (self.flat_name.is_some(), domain_flag::BACKSLASH),
         ];
-        let names = [self.domain].into_iter().chain(self.rules.flat_name.as_deref());
+        let names = [self.domain].into_iter().chain(self.flat_name);
         Domain {
             names: names.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
             flags: flags.iter().filter(|(set, _)| *set).map(|(_, flag)| flag).sum(),
@@ -66,7 +67,7 @@ impl Naming<'_> {
     }
 
     pub(super) fn flat_name(&self) -> &str {
-        self.rules.flat_name.as_deref().unwrap_or(self.domain)
+        self.flat_name.filter(|name| !name.is_empty()).unwrap_or(self.domain)
     }
 
     /// The name without its domain.

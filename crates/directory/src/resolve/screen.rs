@@ -6,12 +6,13 @@ use whosit_snapshot::Snapshot;
 use whosit_snapshot::format::is_forbidden_id;
 
 use super::naming::{Naming, Taken};
-use crate::entries::Places;
+use crate::entries::{Entries, GroupEntry, Places};
 use crate::finding::{Finding, LeftOut, Map, some_of};
-use crate::model::{Alias, Origin};
+use crate::model::{Alias, Origin, User};
 use crate::names::Names;
 use crate::rules::SystemIds;
 use crate::text::check_length;
+use crate::trace::Hidden;
 
 /// Below this, distributions give ids to the machine's own accounts.
 const FIRST_ORDINARY_ID: u32 = 1000;
@@ -25,6 +26,7 @@ pub(super) struct Screen<'a> {
     hidden_groups: HashSet<CompactString>,
     with_system_ids: Vec<String>,
     findings: Vec<Finding>,
+    hidden: Hidden,
 }
 
 /// One entry, as far as it takes to name it and to tell it from another.
@@ -36,11 +38,26 @@ pub(super) struct Claim<'a> {
     pub(super) line: u32,
 }
 
+impl<'a> Claim<'a> {
+    pub(super) fn of_user(user: &'a User, line: u32) -> Self {
+        Self { name: &user.name, id: user.uid, origin: &user.origin, line }
+    }
+
+    pub(super) fn of_group(entry: &'a GroupEntry) -> Self {
+        Self {
+            name: &entry.name,
+            id: entry.gid.unwrap_or(0),
+            origin: &entry.origin,
+            line: entry.line,
+        }
+    }
+}
+
 impl<'a> Screen<'a> {
+    /// Takes over what the source has reported so far.
     pub(super) fn new(
         naming: Naming<'a>,
-        places: Places,
-        findings: Vec<Finding>,
+        entries: &mut Entries,
         previous: Option<&'a Snapshot<'a>>,
     ) -> Self {
         let suffix = format!("@{}", naming.domain);
@@ -52,13 +69,19 @@ impl<'a> Screen<'a> {
         };
         Self {
             naming,
-            places,
+            places: std::mem::take(&mut entries.places),
             previous,
             hidden_users: keys(&naming.rules.hide_users),
             hidden_groups: keys(&naming.rules.hide_groups),
             with_system_ids: Vec::new(),
-            findings,
+            findings: std::mem::take(&mut entries.findings),
+            hidden: std::mem::take(&mut entries.hidden),
         }
+    }
+
+    /// Notes an entry that the rules keep from being served, which is no fault.
+    pub(super) fn hide(&mut self, map: Map, name: &str, reason: &str) {
+        self.hidden.add(map, name, reason);
     }
 
     pub(super) fn is_hidden(&self, map: Map, name: &str) -> bool {
@@ -235,7 +258,7 @@ impl<'a> Screen<'a> {
         is_ours.then(|| (id, previous.dn(name, notes).unwrap_or_default().concat()))
     }
 
-    pub(super) fn finish(mut self) -> Vec<Finding> {
+    pub(super) fn finish(mut self) -> (Vec<Finding>, Hidden) {
         let mut findings = std::mem::take(&mut self.findings);
         for finding in &mut findings {
             if let Finding::LeftOut(entry) = finding {
@@ -253,7 +276,7 @@ impl<'a> Screen<'a> {
                 some_of(&self.with_system_ids)
             )));
         }
-        findings
+        (findings, self.hidden)
     }
 }
 

@@ -41,21 +41,18 @@ pub(super) fn admit(
             Some(Admitted { user: entry.user, raw_name, line: entry.line })
         }
         Err(reason) => {
-            screen.leave_out(Map::User, claim(&entry.user, &entry.user.name, entry.line), reason);
+            screen.leave_out(Map::User, Claim::of_user(&entry.user, entry.line), reason);
             None
         }
     };
     let mut users: Vec<_> = entries.into_iter().filter_map(one).collect();
 
-    let claims = users.iter().map(|it| claim(&it.user, it.raw_name(), it.line));
+    let claims =
+        users.iter().map(|it| Claim { name: it.raw_name(), ..Claim::of_user(&it.user, it.line) });
     let losers = screen.losers(Map::User, claims.enumerate());
     remove_places(&mut users, &losers);
     users.sort_by_cached_key(|admitted| admitted.user.name.clone());
     users
-}
-
-fn claim<'a>(user: &'a User, name: &'a str, line: u32) -> Claim<'a> {
-    Claim { name, id: user.uid, origin: &user.origin, line }
 }
 
 /// Returns the name to serve, or `None` for a user whom the rules hide.
@@ -67,11 +64,13 @@ fn apply_rules(
     let (naming, rules) = (screen.naming, screen.naming.rules);
     let user = &mut entry.user;
     if screen.is_hidden(Map::User, &user.name) {
+        screen.hide(Map::User, &user.name, "it is in `hide_users` (sssd.conf: filter_users)");
         return Ok(None);
     }
     Screen::check_never_served("uid", user.uid)?;
     Screen::check_never_served("gid", user.gid)?;
     if !screen.is_in_range(user.uid) || !screen.is_in_range(user.gid) {
+        screen.hide(Map::User, &user.name, "its uid or gid is outside `min_id` and `max_id`");
         return Ok(None);
     }
     Screen::check_origin(&user.origin)?;

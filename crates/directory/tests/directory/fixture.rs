@@ -60,7 +60,8 @@ pub(crate) fn resolve(
     for (domain, rules, text) in sources {
         resolver.add(domain, rules, entries(text)).unwrap();
     }
-    resolver.finish()
+    let resolved = resolver.finish();
+    (resolved.directory, resolved.findings)
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,6 +3,7 @@
 mod ber;
 mod connect;
 mod discovery;
+mod domain;
 mod failure;
 mod kerberos;
 mod protocol;
@@ -15,11 +16,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use whosit_directory::{Entries, Map};
+use whosit_directory::Entries;
 use whosit_net::{Password, Tls};
 
-use crate::entry::Entry;
-use crate::layout::Layout;
 use crate::mapper::Mapper;
 use crate::{Error, Progress};
 use failure::Failure;
@@ -102,7 +101,7 @@ impl TlsMemory<'_> {
 impl Ldap {
     pub(crate) fn read(
         &self,
-        layout: &Layout,
+        mapper: &Mapper<'_>,
         history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
     ) -> Result<Entries, Error> {
@@ -115,7 +114,7 @@ impl Ldap {
             });
             for server in servers.iter().filter(|server| tried.insert(server.to_string())) {
                 let mut warnings = Vec::new();
-                match self.read_from(server, layout, history, progress, &mut warnings) {
+                match self.read_from(server, mapper, history, progress, &mut warnings) {
                     Ok(mut entries) => {
                         let passed_over = Error(failures);
                         let instead = |failure| format!("read {server} instead of {failure}");
@@ -143,26 +142,14 @@ impl Ldap {
     fn read_from(
         &self,
         server: &Server,
-        layout: &Layout,
+        mapper: &Mapper<'_>,
         history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Entries, Failure> {
         let mut entries = Entries::default();
         let mut session = connect::open(self, server, history, warnings)?;
-        let mapper = Mapper::new(layout);
-        for (map, bases) in [(Map::User, layout.user_bases()), (Map::Group, layout.group_bases())] {
-            let bases =
-                if bases.is_empty() { vec![session.default_base()?] } else { bases.to_vec() };
-            for base in bases {
-                let take = &mut |entry: Entry<'_>| {
-                    mapper.add(map, &entry, &mut entries).map_err(Failure::for_all_servers)?;
-                    progress(entries.seen());
-                    Ok(())
-                };
-                session.search(&base, &mapper.filter(map), &mapper.attributes(map), take)?;
-            }
-        }
+        domain::read(&mut session, mapper, &mut entries, progress)?;
         session.close();
         Ok(entries)
     }

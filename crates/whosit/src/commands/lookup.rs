@@ -97,7 +97,7 @@ fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 
-fn dn(snapshot: &Snapshot<'_>, name: &[u8], notes: stored::Notes<'_>) -> Option<String> {
+pub(crate) fn dn(snapshot: &Snapshot<'_>, name: &[u8], notes: stored::Notes<'_>) -> Option<String> {
     snapshot.dn(name, notes).map(|pieces| text(&pieces.concat()).into_owned())
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod approve;
 pub(crate) mod config;
 pub(crate) mod exec;
+pub(crate) mod explain;
 pub(crate) mod install;
 pub(crate) mod lookup;
 pub(crate) mod status;

@@ -68,21 +68,22 @@ fn read_and_propose(
     let previous = baseline.as_ref().map(|baseline| baseline.snapshot()).transpose()?;
     let read_at = Timestamp::now();
     let mut resolver = Resolver::new(previous.as_ref());
+    resolver.slices = baseline.as_ref().map(|it| it.slices().clone()).unwrap_or_default();
     for domain in &config.domains {
         let entries = read(domain, state, writer, progress)?;
         progress.set_message("resolving");
         resolver.add(&domain.name, &domain.rules, entries)?;
     }
-    let (directory, found) = resolver.finish();
-    findings.extend(found);
-    if baseline.is_none() && directory.counts().users == 0 {
+    let mut resolved = resolver.finish();
+    resolved.findings.splice(..0, findings);
+    if baseline.is_none() && resolved.directory.counts().users == 0 {
         // No report will be written, and these may say why there is nobody.
-        progress.suspend(|| print_findings(&findings));
+        progress.suspend(|| print_findings(&resolved.findings));
     }
 
     progress.set_message("writing the snapshot");
     let sources = config.domains.iter().map(|domain| domain.source.to_string()).collect();
-    let proposal = Proposal { directory, sources, findings, guard: config.guard, read_at };
+    let proposal = Proposal { resolved, sources, guard: config.guard, read_at };
     Ok(writer.propose(baseline, proposal, Timestamp::now())?)
 }
 
@@ -103,7 +104,9 @@ fn read(
         writer.remember(TLS_FILE, Some(history)).map_err(|it| it.to_string())
     };
     let mut tls = TlsMemory { history: state.recall(TLS_FILE)?.unwrap_or_default(), store };
-    Ok(source.read(&mut tls, &show).map_err(|error| Errors(error.lines().collect()))?)
+    Ok(source
+        .read(&domain.rules, &mut tls, &show)
+        .map_err(|error| Errors(error.lines().collect()))?)
 }
 
 /// Entries that have just gone bad come first, as somebody has lost an account.

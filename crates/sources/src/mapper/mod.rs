@@ -1,94 +1,47 @@
 //! Makes users and groups of LDAP entries.
 
+mod attributes;
+mod lockout;
+
 use compact_str::CompactString;
 use whosit_directory::limits::TooLarge;
-use whosit_directory::{Alias, Entries, GroupEntry, Map, Origin, User, UserEntry, dn};
+use whosit_directory::{
+    Alias, Entries, GroupEntry, GroupKind, Map, Origin, PrivateGroups, Rules, Sid, User, UserEntry,
+    UserSids, dn,
+};
 
 use crate::entry::{Entry, utf8};
-use crate::layout::{Attribute, Layout, Schema};
+use crate::layout::{Layout, Schema};
 use crate::lines::decode_text;
+use attributes::{GroupAttributes, POSIX_ACCOUNT, UserAttributes};
 
 const OBJECT_CLASS: &str = "objectClass";
-const POSIX_ACCOUNT: &str = "posixAccount";
 
-/// 389 Directory Server's lock, and that of OpenLDAP's password policy.
-const ACCOUNT_LOCK: &str = "nsAccountLock";
-const LOCKED_TIME: &str = "pwdAccountLockedTime";
+/// A bit of `groupType`. A group that lacks it is a mailing list.
+const SECURITY_ENABLED: i64 = 1 << 31;
 
-/// Any other time is a passing lock after wrong passwords, which does not end the account.
-const LOCKED_FOR_GOOD: &str = "000001010000Z";
+/// Where FreeIPA keeps copies of its accounts for old clients, and those not yet or no longer active.
+const IPA_SIDE_TREES: [&str; 2] = ["cn=compat", "cn=provisioning"];
 
 /// A [`Layout`] with the schema's defaults filled in.
 pub(crate) struct Mapper<'a> {
+    pub(crate) layout: &'a Layout,
+    /// Groups outside the search base count too.
+    pub(crate) needs_every_group: bool,
+    rules: &'a Rules,
     user: UserAttributes<'a>,
     group: GroupAttributes<'a>,
 }
 
-struct UserAttributes<'a> {
-    class: &'a str,
-    name: &'a str,
-    uid: &'a str,
-    gid: &'a str,
-    gecos: &'a str,
-    full_name: &'a str,
-    home: &'a str,
-    shell: &'a str,
-    email: &'a str,
-    principal: &'a str,
-    unique_id: Vec<&'a str>,
-    expires: &'a str,
-}
-
-struct GroupAttributes<'a> {
-    classes: Vec<&'a str>,
-    name: &'a str,
-    gid: &'a str,
-    member_names: Vec<&'a str>,
-    member_dns: Vec<&'a str>,
-    unique_id: Vec<&'a str>,
-}
-
 impl<'a> Mapper<'a> {
-    pub(crate) fn new(layout: &'a Layout) -> Self {
-        let one =
-            |set: &'a Option<Attribute>, default| set.as_ref().map_or(default, Attribute::as_str);
-        let any = |set: &'a Option<Attribute>, defaults: &[&'a str]| {
-            set.as_ref().map_or_else(|| defaults.to_vec(), |set| vec![set.as_str()])
-        };
-        let unique_ids = ["entryUUID", "nsUniqueId"];
-        let (users, groups) = (&layout.users, &layout.groups);
-        let user = UserAttributes {
-            class: one(&users.class, POSIX_ACCOUNT),
-            name: one(&users.name, "uid"),
-            uid: one(&users.uid, "uidNumber"),
-            gid: one(&users.gid, "gidNumber"),
-            gecos: one(&users.gecos, "gecos"),
-            full_name: one(&users.full_name, "cn"),
-            home: one(&users.home, "homeDirectory"),
-            shell: one(&users.shell, "loginShell"),
-            email: one(&users.email, "mail"),
-            principal: one(&users.principal, "krbPrincipalName"),
-            unique_id: any(&users.unique_id, &unique_ids),
-            expires: one(&users.expires, "shadowExpire"),
-        };
-        let (classes, member_names, member_dns): (&[_], _, _) = match layout.schema {
-            Schema::Rfc2307 => (&["posixGroup"], any(&groups.member, &["memberUid"]), vec![]),
-            Schema::Rfc2307bis => (&["posixGroup"], vec![], any(&groups.member, &["member"])),
-            Schema::Auto => (
-                &["posixGroup", "groupOfNames", "groupOfUniqueNames", "groupOfMembers"],
-                vec!["memberUid"],
-                any(&groups.member, &["member", "uniqueMember"]),
-            ),
-        };
-        let group = GroupAttributes {
-            classes: [any(&groups.class, classes), any(&groups.other_class, &[])].concat(),
-            name: one(&groups.name, "cn"),
-            gid: one(&groups.gid, "gidNumber"),
-            member_names,
-            member_dns,
-            unique_id: any(&groups.unique_id, &unique_ids),
-        };
-        Self { user, group }
+    pub(crate) fn new(layout: &'a Layout, rules: &'a Rules) -> Self {
+        let (user, group) =
+            (UserAttributes::new(layout, rules), GroupAttributes::new(layout, rules));
+        Self { layout, needs_every_group: rules.token_groups, rules, user, group }
+    }
+
+    pub(crate) fn id_fields(&self) -> [String; 2] {
+        [self.user.uid.into(), self.user.gid.into()]
     }
 
     fn classes(&self, map: Map) -> &[&'a str] {
@@ -111,30 +64,35 @@ impl<'a> Mapper<'a> {
 
     /// All that is read of an entry, besides its class.
     pub(crate) fn attributes(&self, map: Map) -> Vec<&'a str> {
-        let (user, group) = (&self.user, &self.group);
         match map {
-            Map::User => [
-                &[user.name, user.uid, user.gid, user.gecos, user.full_name, user.home][..],
-                &[user.shell, user.email, user.principal, user.expires, ACCOUNT_LOCK, LOCKED_TIME],
-                &user.unique_id,
-            ]
-            .concat(),
-            Map::Group => [
-                &[group.name, group.gid][..],
-                &group.member_names,
-                &group.member_dns,
-                &group.unique_id,
-            ]
-            .concat(),
+            Map::User => self.user.all(),
+            Map::Group => self.group.all(),
         }
     }
 
     pub(crate) fn add(&self, map: Map, entry: &Entry, to: &mut Entries) -> Result<(), TooLarge> {
+        if self.layout.schema == Schema::Ipa && is_in_side_tree(&entry.dn) {
+            return Ok(());
+        }
         let added = match map {
-            Map::User => self.user(entry).map(|user| user.map_or(Ok(()), |user| to.add_user(user))),
+            Map::User => self.user(entry).map(|user| match user {
+                Some(user) => to.add_user(user),
+                None => to.pass_over(
+                    &entry.text(self.user.name).unwrap_or_default(),
+                    "it has neither a uid nor a gid, and ids are not mapped from SIDs",
+                ),
+            }),
             Map::Group => self.group(entry, to).map(|group| to.add_group(group)),
         };
         added.unwrap_or_else(|reason| self.leave_out(map, entry, reason, to))
+    }
+
+    /// For a group that may lie outside the search base.
+    pub(crate) fn add_outside(&self, entry: &Entry, to: &mut Entries) -> Result<(), TooLarge> {
+        match self.group(entry, to) {
+            Ok(group) => to.add_group(GroupEntry { is_outside: true, ..group }),
+            Err(reason) => self.leave_out(Map::Group, entry, reason, to),
+        }
     }
 
     pub(crate) fn leave_out(
@@ -152,19 +110,23 @@ impl<'a> Mapper<'a> {
     /// `None` for an entry that is not meant to be a POSIX user.
     fn user(&self, entry: &Entry) -> Result<Option<UserEntry>, String> {
         let at = &self.user;
-        let (uid, gid) = match (entry.id(at.uid)?, entry.id(at.gid)?) {
-            (Some(uid), Some(gid)) => (uid, gid),
-            (None, None) if !at.class.eq_ignore_ascii_case(POSIX_ACCOUNT) => return Ok(None),
-            (None, _) => return Err(missing(at.uid)),
-            (_, None) => return Err(missing(at.gid)),
+        let sids = self.user_sids(entry)?;
+        let (uid, gid) = if self.rules.id_mapping.is_some() {
+            (0, 0)
+        } else {
+            match (entry.id(at.uid)?, entry.id(at.gid)?) {
+                (Some(uid), Some(gid)) => (uid, gid),
+                (Some(uid), None) if self.rules.private_groups == PrivateGroups::All => (uid, uid),
+                (None, None) if !at.class.eq_ignore_ascii_case(POSIX_ACCOUNT) => return Ok(None),
+                (None, _) => return Err(missing(at.uid)),
+                (_, None) => return Err(missing(at.gid)),
+            }
         };
         let (name, mut aliases) = names(entry, at.name)?;
         let addresses = entry.texts(at.principal).chain(entry.texts(at.email));
         aliases.extend(addresses.map(|address| Alias::Address(address.into())));
         aliases.shrink_to_fit();
         let gecos = entry.values(at.gecos).chain(entry.values(at.full_name)).next();
-        // Days since 1970. Like -1, 0 stands for "never" in SSSD, and tools write both.
-        let days = entry.texts(at.expires).next().and_then(|days| days.trim().parse::<u32>().ok());
         let user = User {
             name,
             aliases,
@@ -174,19 +136,37 @@ impl<'a> Mapper<'a> {
             home: entry.text(at.home)?,
             shell: entry.text(at.shell)?,
             origin: origin(entry, &at.unique_id),
-            disabled: entry.has(ACCOUNT_LOCK, "true") || entry.has(LOCKED_TIME, LOCKED_FOR_GOOD),
-            expires: days.filter(|&days| days > 0).map(|days| u64::from(days) * 86_400),
+            disabled: lockout::is_disabled(entry, at),
+            expires: lockout::expiry(entry, at, self.layout.schema),
             ..User::default()
         };
         let principal = entry.texts(at.principal).next().map(Into::into);
-        Ok(Some(UserEntry { user, principal, line: entry.line }))
+        Ok(Some(UserEntry { user, principal, line: entry.line, sids }))
+    }
+
+    fn user_sids(&self, entry: &Entry) -> Result<Option<Box<UserSids>>, String> {
+        let Some([sid_at, group_at]) = self.user.sids else { return Ok(None) };
+        let (own, rid) = (sid(entry, sid_at)?.flatten(), entry.id(group_at)?);
+        if self.rules.id_mapping.is_some() && (own.is_none() || rid.is_none()) {
+            return Err(missing(if own.is_none() { sid_at } else { group_at }));
+        }
+        Ok(own.map(|own| {
+            Box::new(UserSids { own, primary_group: rid.map(|rid| Sid { rid, ..own }) })
+        }))
     }
 
     fn group(&self, entry: &Entry, entries: &mut Entries) -> Result<GroupEntry, String> {
         let at = &self.group;
-        let gid = entry.id(at.gid)?;
+        let is_mapped = self.rules.id_mapping.is_some();
+        let gid = if is_mapped { None } else { entry.id(at.gid)? };
+        let sid = at.sid.map_or(Ok(None), |attribute| sid(entry, attribute))?;
+        let kind = match (sid, at.group_type.and_then(|it| entry.integer(it))) {
+            (Some(None), _) => GroupKind::Builtin,
+            (_, Some(bits)) if bits & SECURITY_ENABLED == 0 => GroupKind::Distribution,
+            _ => GroupKind::Security,
+        };
         let (name, aliases) = match names(entry, at.name) {
-            Err(_) if gid.is_none() => Default::default(),
+            Err(_) if gid.is_none() && !is_mapped => Default::default(),
             names => names?,
         };
         let member_names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
@@ -194,8 +174,33 @@ impl<'a> Mapper<'a> {
         let member_dns = at.member_dns.iter().flat_map(|attribute| entry.texts(attribute));
         let member_dns = member_dns.map(|dn| entries.member_dn(without_uid(dn))).collect();
         let origin = origin(entry, &at.unique_id);
-        Ok(GroupEntry { name, aliases, gid, origin, line: entry.line, member_names, member_dns })
+        Ok(GroupEntry {
+            name,
+            aliases,
+            gid,
+            origin,
+            line: entry.line,
+            member_names,
+            member_dns,
+            sid: sid.flatten(),
+            kind,
+            ..GroupEntry::default()
+        })
     }
+}
+
+/// The inner `None` is for a SID of no domain.
+fn sid(entry: &Entry, attribute: &str) -> Result<Option<Option<Sid>>, String> {
+    let parse = |value| {
+        Sid::parse(value).ok_or_else(|| format!("its {attribute} is not a SID; correct it"))
+    };
+    entry.values(attribute).next().map(parse).transpose()
+}
+
+fn is_in_side_tree(entry: &str) -> bool {
+    let normal = dn::normalize(entry);
+    let top = normal.rsplit('\0').find(|rdn| !rdn.starts_with("dc="));
+    top.is_some_and(|rdn| IPA_SIDE_TREES.contains(&rdn))
 }
 
 fn missing(attribute: &str) -> String {

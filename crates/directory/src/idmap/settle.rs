@@ -1,0 +1,98 @@
+//! Finds the slices that SSSD would give in any order. SSSD meets domains as people log in, and a
+//! sync meets them all at once, so where the order matters there is nothing to go by.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::table::{NoSlice, Table};
+use super::{Block, IdMapping, Slices};
+use crate::limits::{MAX_BLOCKS, TooLarge};
+
+/// Why a block has its slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Basis {
+    Pinned,
+    Learnt,
+    DefaultDomain,
+    Computed,
+}
+
+#[derive(Default)]
+pub(crate) struct Settled {
+    pub(crate) slices: BTreeMap<Block, (u32, Basis)>,
+    /// The cause and the cure, for each block that has no slice.
+    pub(crate) failed: HashMap<Block, String>,
+}
+
+/// Gives slices to the blocks that are `needed`. `rivals` are those that SSSD may also have met.
+pub(crate) fn settle(
+    settings: &IdMapping,
+    kept: &BTreeMap<Block, (u32, Basis)>,
+    needed: &BTreeSet<Block>,
+    rivals: impl Iterator<Item = Block>,
+) -> Result<Settled, TooLarge> {
+    let mut table = Table::new(settings);
+    let mut settled = Settled::default();
+    let with =
+        |slices: &Slices, basis| slices.iter().map(|(&b, &s)| (b, (s, basis))).collect::<Vec<_>>();
+    let default = settings.default_domain_sid.map(|sid| (Block::first_of(sid), 0));
+    // As in SSSD, a table that has been saved beats the setting for the default domain.
+    for (block, (slice, basis)) in with(&settings.slices, Basis::Pinned)
+        .into_iter()
+        .chain(kept.clone())
+        .chain(with(&default.into_iter().collect(), Basis::DefaultDomain))
+    {
+        if table.pin(block, slice) {
+            settled.slices.insert(block, (slice, basis));
+        }
+    }
+
+    let firsts = needed.iter().map(|block| Block::first_of(block.domain));
+    let mut new: BTreeSet<_> = needed.iter().copied().chain(firsts).chain(rivals).collect();
+    new.retain(|&block| table.slice(block).is_none());
+    if new.len() > MAX_BLOCKS {
+        return Err(TooLarge::Blocks);
+    }
+    let mut contested = HashMap::default();
+    for &block in &new {
+        // A domain's first block is always met before its others.
+        let is_rival = |it: &Block| new.contains(it) && *it != Block::first_of(block.domain);
+        for rival in table.in_the_way_of(block).filter(is_rival) {
+            contested.entry(block).or_insert(rival);
+            contested.entry(rival).or_insert(block);
+        }
+        if let Err(cause) = table.enter(block) {
+            settled.failed.insert(block, no_slice(block, cause));
+        }
+    }
+    for &block in new.intersection(needed) {
+        if let Some(rival) = contested.get(&block) {
+            settled.failed.insert(block, undecided(block, *rival));
+        } else if let Some(slice) = table.slice(block) {
+            settled.slices.insert(block, (slice, Basis::Computed));
+        }
+    }
+    Ok(settled)
+}
+
+fn undecided(block: Block, rival: Block) -> String {
+    format!(
+        "its id depends on whether SSSD met {block} or {rival} first; run `whosit sync \
+         --learn-ids` beside that SSSD, or pin `slices` under [source.rules.id_mapping]"
+    )
+}
+
+fn no_slice(block: Block, cause: NoSlice) -> String {
+    let cause = match cause {
+        NoSlice::NoRange => "its RID is beyond the first slice, and no further one is allowed",
+        NoSlice::Collision => "the slice for its RID has gone to another domain",
+        NoSlice::OutOfSlices => "every slice of the id range is taken",
+    };
+    format!(
+        "{cause}, so SSSD gives it no id either; pin {block} in `slices` under \
+         [source.rules.id_mapping]"
+    )
+}

@@ -1,0 +1,127 @@
+//! `explain`: why a user has her ids and her groups, or why she is not served.
+
+use std::io;
+
+use anyhow::Context;
+use serde_json::json;
+use whosit_directory::{Account, Map, Membership, Trace};
+use whosit_snapshot::User;
+use whosit_store::{Generation, Report};
+
+use super::lookup::{dn, find_group, find_user};
+use crate::Exit;
+use crate::cli::{Format, Paths};
+use crate::output::{self, line};
+
+pub(crate) fn run(
+    paths: &Paths,
+    key: &str,
+    group: Option<&str>,
+    format: Format,
+) -> anyhow::Result<Exit> {
+    let generation = paths.state().current()?;
+    let (report, trace) = (generation.report()?, generation.trace()?);
+    let user = find_user(&generation.snapshot()?, key).map_err(|it| generation.damaged(it))?;
+    match (user, group) {
+        (None, _) => {
+            let reasons = trace.absence(Map::User, key, &report.findings);
+            absent(Map::User, key, reasons, format)
+        }
+        (Some(user), None) => account(&generation, &trace, &report, &user, format),
+        (Some(user), Some(group)) => {
+            membership(&generation, &trace, &report, (&user, group), format)
+        }
+    }
+}
+
+fn absent(map: Map, key: &str, mut reasons: Vec<String>, format: Format) -> anyhow::Result<Exit> {
+    if reasons.is_empty() {
+        reasons.push(
+            "the last sync read no entry that is served under this name; check the spelling and \
+             its case, the search base, and what the bind DN may read"
+                .into(),
+        );
+    }
+    if format.json {
+        output::json(&json!({ "map": map, "name": key, "served": false, "reasons": reasons }))?;
+    } else {
+        line(format_args!("{map} {key} is not served"))?;
+        reasons.iter().try_for_each(|reason| line(format_args!("  {reason}")))?;
+    }
+    Ok(Exit::NoSuchEntry)
+}
+
+fn account(
+    generation: &Generation,
+    trace: &Trace,
+    report: &Report,
+    user: &User<'_>,
+    format: Format,
+) -> anyhow::Result<Exit> {
+    let snapshot = generation.snapshot()?;
+    let name = String::from_utf8_lossy(user.name);
+    let Account { source, uid_reason, gid_reason, groups } = trace
+        .account(&snapshot, user)
+        .map_err(|error| generation.damaged(error))?
+        .with_context(|| {
+            format!("`{name}` is kept from a source that is no longer read; see `whosit status`")
+        })?;
+    let dn = dn(&snapshot, user.name, user.notes);
+    let names_her = |text: &String| {
+        text.split(|c: char| c.is_whitespace() || "`,():".contains(c)).any(|it| it == name)
+    };
+    let holds =
+        report.holds.iter().filter(|it| it.meanwhile.iter().chain([&it.summary]).any(names_her));
+    let holds: Vec<_> = holds.map(|hold| format!("{} ({})", hold.summary, hold.id)).collect();
+    if format.json {
+        output::json(&json!({
+            "map": Map::User, "name": name, "served": true, "source": source, "dn": dn,
+            "uid": user.uid, "uid_reason": uid_reason, "gid": user.gid, "gid_reason": gid_reason,
+            "groups": groups, "holds": holds,
+        }))?;
+        return Ok(Exit::Done);
+    }
+    line(format_args!("user    {name}"))?;
+    for (label, text) in [("source", Some(source).filter(|it| !it.is_empty())), ("entry", dn)] {
+        text.map_or(Ok(()), |text| line(format_args!("{label:<7} {text}")))?;
+    }
+    line(format_args!("uid     {}: {uid_reason}", user.uid))?;
+    line(format_args!("gid     {}: {gid_reason}", user.gid))?;
+    groups.iter().try_for_each(|group| print_membership("group  ", &name, group))?;
+    holds.iter().try_for_each(|hold| line(format_args!("held    {hold}")))?;
+    Ok(Exit::Done)
+}
+
+fn membership(
+    generation: &Generation,
+    trace: &Trace,
+    report: &Report,
+    (user, key): (&User<'_>, &str),
+    format: Format,
+) -> anyhow::Result<Exit> {
+    let (snapshot, damaged) = (generation.snapshot()?, |error| generation.damaged(error));
+    let served = find_group(&snapshot, key).map_err(damaged)?.map(|group| group.gid);
+    let gid = served.or(key.parse().ok());
+    let found = trace.membership(&snapshot, user, (key, gid), &report.findings).map_err(damaged)?;
+    let Some(found) = found else { return absent(Map::Group, key, Vec::new(), format) };
+    if format.json {
+        output::json(&found)?;
+    } else {
+        let name = String::from_utf8_lossy(user.name);
+        let label = format!("{name} is {}", if found.granted { "in" } else { "not in" });
+        print_membership(&label, &name, &found)?;
+    }
+    Ok(Exit::Done)
+}
+
+fn print_membership(label: &str, user: &str, group: &Membership) -> io::Result<()> {
+    let title = match (&group.name, group.gid) {
+        (Some(name), Some(gid)) => format!("{name} ({gid})"),
+        (name, gid) => name.clone().or(gid.map(|gid| gid.to_string())).unwrap_or_default(),
+    };
+    let way = match group.chain.len() {
+        0 | 1 => String::new(),
+        _ => format!(" [{user} > {}]", group.chain.join(" > ")),
+    };
+    line(format_args!("{label} {title}: {}{way}", group.reason))
+}
