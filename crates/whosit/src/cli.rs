@@ -47,6 +47,9 @@ pub(crate) enum Command {
         /// group, or an LDAP URL
         #[arg(long, value_name = "PATH_OR_URL")]
         from: Option<String>,
+        /// Ask the running SSSD which slice of ids it gave each Windows domain, and keep that
+        #[arg(long)]
+        learn_ids: bool,
         #[command(flatten)]
         format: Format,
     },

@@ -38,7 +38,10 @@ fn main() -> ExitCode {
 
 fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
     match command {
-        Command::Sync { from, format } => sync::run(&paths, from.as_deref(), format),
+        Command::Sync { from, learn_ids, format } => {
+            let slices = if learn_ids { sync::Slices::Learn } else { sync::Slices::Keep };
+            sync::run(&paths, from.as_deref(), slices, format)
+        }
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),
         Command::Explain { user, group, format } => {

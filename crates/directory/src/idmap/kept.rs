@@ -25,7 +25,7 @@ struct Table {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LearnError<E> {
-    #[error(transparent)]
+    #[error("cannot ask SSSD: {0:#}")]
     Asking(E),
     #[error(
         "SSSD knows none of the names tried, such as `{0}`; start it, and give the source the \

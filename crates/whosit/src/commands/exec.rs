@@ -21,7 +21,11 @@ pub(crate) fn run(paths: &Paths, from: Option<&str>, command: &[OsString]) -> an
     if from.is_some() {
         let (config, warnings) = config::load(paths, from)?;
         Namespace::enter()?.prepare(MODULE, None, target)?;
-        sync::print_findings(&sync::sync(&State::new(target), &config, warnings)?.report.findings);
+        sync::print_findings(
+            &sync::sync(&State::new(target), &config, sync::Slices::Keep, warnings)?
+                .report
+                .findings,
+        );
     } else {
         state.current()?.snapshot()?;
         Namespace::enter()?.prepare(MODULE, Some(state.dir()), target)?;

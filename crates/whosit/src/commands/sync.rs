@@ -14,6 +14,7 @@ use whosit_store::{Outcome, Proposal, State, Writer};
 use super::config;
 use crate::Exit;
 use crate::cli::{Format, Paths};
+use crate::host::sssd_id;
 use crate::output::{self, Errors, count};
 
 const TLS_FILE: &str = "tls.json";
@@ -29,10 +30,27 @@ pub(crate) struct Failure {
     pub(crate) error: String,
 }
 
-pub(crate) fn run(paths: &Paths, from: Option<&str>, format: Format) -> anyhow::Result<Exit> {
+/// Where the slices of mapped ids come from, besides the config.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Slices {
+    Keep,
+    Learn,
+}
+
+pub(crate) fn run(
+    paths: &Paths,
+    from: Option<&str>,
+    slices: Slices,
+    format: Format,
+) -> anyhow::Result<Exit> {
     let started = Instant::now();
     let (config, warnings) = config::load(paths, from)?;
-    let outcome = sync(&paths.state(), &config, warnings)?;
+    let maps_ids = config.domains.iter().any(|domain| domain.rules.id_mapping.is_some());
+    anyhow::ensure!(
+        maps_ids || slices == Slices::Keep,
+        "no source maps ids from SIDs, so there is nothing to learn; leave out --learn-ids"
+    );
+    let outcome = sync(&paths.state(), &config, slices, warnings)?;
     print_findings(&outcome.report.findings);
     print_outcome(&outcome, started, format)
 }
@@ -40,12 +58,13 @@ pub(crate) fn run(paths: &Paths, from: Option<&str>, format: Format) -> anyhow::
 pub(crate) fn sync(
     state: &State,
     config: &Config,
+    slices: Slices,
     warnings: Vec<Finding>,
 ) -> anyhow::Result<Outcome> {
     let writer = state.lock()?;
     let progress = ProgressBar::new_spinner();
     progress.enable_steady_tick(Duration::from_millis(100));
-    let result = read_and_propose(state, &writer, config, warnings, &progress);
+    let result = read_and_propose(state, &writer, config, slices, warnings, &progress);
     progress.finish_and_clear();
 
     let failure = result
@@ -61,6 +80,7 @@ fn read_and_propose(
     state: &State,
     writer: &Writer,
     config: &Config,
+    slices: Slices,
     mut findings: Vec<Finding>,
     progress: &ProgressBar,
 ) -> anyhow::Result<Outcome> {
@@ -71,6 +91,10 @@ fn read_and_propose(
     resolver.slices = baseline.as_ref().map(|it| it.slices().clone()).unwrap_or_default();
     for domain in &config.domains {
         let entries = read(domain, state, writer, progress)?;
+        if let (Slices::Learn, Some(mapping)) = (slices, &domain.rules.id_mapping) {
+            progress.set_message("asking SSSD");
+            findings.extend(resolver.slices.learn(&domain.name, mapping, &entries, sssd_id)?);
+        }
         progress.set_message("resolving");
         resolver.add(&domain.name, &domain.rules, entries)?;
     }
