@@ -101,12 +101,18 @@ def test_a_higher_block_can_be_pinned(sync, uids):
 
 
 @pytest.mark.parametrize(
-    "slices", [{A: 3, B: 3}, {A: 10_000}, {"hpc.test": 0}, {f"{A}-200001": 1}], ids=str
+    ("slices", "complaint"),
+    [
+        ({A: 3, B: 3}, "slice 3"),
+        ({A: 10_000}, "slice 10000"),
+        ({"hpc.test": 0}, "not the SID of a domain"),
+        ({f"{A}-200001": 1}, "a multiple of `range_size`"),
+    ],
 )
-def test_a_table_that_cannot_be_is_refused(sync, slices):
+def test_a_table_that_cannot_be_is_refused(sync, slices, complaint):
     status, _, error = sync(user("ann", A), pins(slices))
     assert status == FAILED
-    assert "slice" in error
+    assert complaint in error
     assert not (STATE / "current").exists()
 
 

@@ -50,6 +50,8 @@ def answers(service):
     def entry(database, key):
         """Without the password field, which the proxy passes on and whosit never reads."""
         fields = getent(database, key).rstrip("\n").split(":")
+        if database == "group" and fields[0]:
+            fields[3] = set(fields[3].split(","))
         return [fields[0], *fields[2:]] if fields[0] else None
 
     users = {key: entry("passwd", key) for key in USERS}

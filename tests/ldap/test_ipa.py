@@ -65,8 +65,11 @@ def assign_view(server, host_dn):
     server.apply(view + ldif.change(host_dn, "add", "ipaAssignedIDView", VIEW_DN))
 
 
-@pytest.mark.parametrize("option", ["", "ldap_group_nesting_level = 0"])
-def test_the_real_sssd_gives_the_same_accounts(start_ipa, authority, whosit, tmp_path, option):
+# The nesting level cuts SSSD's member lists short, though not what it grants.
+@pytest.mark.parametrize(("level", "listed"), [(2, list(MEMBERS)), (0, ["research", "nest0"])])
+def test_the_real_sssd_gives_the_same_accounts(
+    start_ipa, authority, whosit, tmp_path, level, listed
+):
     # SSSD's provider knows no other port and no simple bind. It wants a keytab even if it binds
     # by certificate.
     start_ipa(port=389, tls=authority.issue(), client_ca=authority.certificate)
@@ -76,7 +79,8 @@ def test_the_real_sssd_gives_the_same_accounts(start_ipa, authority, whosit, tmp
         stdin=f"addent -password -p host/{HOST}@{REALM} -k 1 -e aes256-cts\nx\nwkt {keytab}\n",
     )
     lines = [
-        *["[sssd]", "services = nss", f"domains = {DOMAIN}", f"[domain/{DOMAIN}]", option],
+        *["[sssd]", "services = nss", f"domains = {DOMAIN}", f"[domain/{DOMAIN}]"],
+        f"ldap_group_nesting_level = {level}",
         *["id_provider = ipa", "ipa_server = 127.0.0.1", f"ipa_hostname = {HOST}"],
         *[f"ldap_krb5_keytab = {keytab}", "ldap_krb5_init_creds = false"],
         *["ldap_sasl_mech = EXTERNAL", "ldap_id_use_start_tls = true"],
@@ -85,7 +89,7 @@ def test_the_real_sssd_gives_the_same_accounts(start_ipa, authority, whosit, tmp
     ]
     names = [*UIDS, "staged", "preserved", "ALICE", "alice@mail.test"]
     names += [f"alice@{DOMAIN}", f"alice@{REALM}", f"{DOMAIN}\\alice", "EXAMPLE\\alice"]
-    group_keys = [*MEMBERS, "alice", UIDS["bob"], FIRST_ID + 100, "helpdesk", "RESEARCH"]
+    group_keys = [*listed, "alice", UIDS["bob"], FIRST_ID + 100, "helpdesk", "RESEARCH"]
 
     real_sssd.configure("\n".join(lines) + "\n", {})
     with real_sssd.running():

@@ -81,17 +81,17 @@ def test_a_group_in_a_later_range_passes_its_members_on(controller, url, whosit)
     assert served.groups_of("u3000") == {"Domain Users", "of3001", "inner", "of1500"}
 
 
-@pytest.mark.parametrize("at", [1500, 3000])
+@pytest.mark.parametrize("beyond", [1000, 2000], ids=["second", "third"])
 @pytest.mark.parametrize(
     ("fault", "complaint"),
-    [(ConnectionAbortedError(), "the connection was lost"), (RefusedError(BUSY), "busy")],
+    [(ConnectionAbortedError(), "the connection was lost"), (RefusedError(BUSY), "result 51")],
     ids=["hang-up", "busy"],
 )
 def test_a_failure_between_ranges_publishes_nothing(
-    controller, synced, whosit, at, fault, complaint
+    controller, synced, whosit, beyond, fault, complaint
 ):
     def fail(first):
-        if first == at:
+        if first > beyond:
             raise fault
 
     controller.accounts["newcomer"] = user("newcomer", 9000)
@@ -109,6 +109,16 @@ def test_a_group_that_shrinks_between_ranges_publishes_nothing(controller, synce
 
     controller.before_range = shrink
     assert f"the values of {windows.dn('of1501')} came in parts" in served.failed_sync()
+
+
+def test_a_removal_between_ranges_costs_no_other_member_the_group(controller, synced, whosit):
+    def remove_first(_):
+        """Every later value moves down by one, so u1500 moves into the part that has been sent."""
+        controller.accounts["of3000"] = group("of3000", 3000, NAMES[1:3000])
+
+    controller.before_range = remove_first
+    whosit("sync")
+    assert members("of3000")[-2999:] == NAMES[1:3000]
 
 
 def test_a_group_that_is_deleted_between_ranges_publishes_nothing(controller, synced):
