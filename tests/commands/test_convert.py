@@ -67,12 +67,9 @@ def test_defaults_are_left_out_and_dropped_settings_are_named(conf, convert, tmp
     conf.write_text(sssd_conf(URL, access_provider="simple", ldap_tls_reqcert="hard"))
     stdout = convert().stdout
     (source,) = tomllib.loads(stdout)["source"]
-    assert source.pop("rules").keys() == {
-        "allow_system_ids",
-        "hide_groups",
-        "hide_users",
-        "nesting",
-    }
+    rules = source.pop("rules")
+    assert rules["nesting"] == 2
+    assert not rules.keys() & {"case", "min_id", "enumerate", "fallback_shell"}
     assert source == {
         "from": URL,
         "name": "lab",

@@ -1,11 +1,15 @@
-//! Brings the snapshot to programs: for good on a host or in an image, or for one command.
+//! Brings the snapshot to programs: for good on a host or in an image, or for one command. It also
+//! exports the snapshot, and compares it with what the host answers without it.
 
+pub mod compare;
+pub mod export;
 pub mod host;
 mod install;
 mod namespace;
 mod nsswitch;
 mod root;
 
+use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +34,11 @@ pub enum Error {
          Run the command as root with CAP_SYS_ADMIN, for instance through sudo"
     )]
     NoNamespace(String),
+}
+
+/// The writer stores nothing but UTF-8, so nothing is lost.
+fn text(stored: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(stored)
 }
 
 /// For `map_err`.

@@ -1,13 +1,13 @@
 //! The commands and their flags.
 
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use whosit_store::{DEFAULT_STATE, State};
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, 1 failed, 2 no such entry, 3 changes wait for approval, 64 wrong usage.";
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 no such entry, 3 held changes or differences, 64 wrong usage.";
 
 /// Gives every part of a cluster the same users and groups, from one snapshot of a directory.
 #[derive(Parser)]
@@ -114,6 +114,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Compare the snapshot with what the host's other NSS services, such as SSSD, answer
+    Compare(Compare),
+    /// Print the resolved directory, for a machine that cannot run whosit
+    #[command(subcommand)]
+    Export(ExportFormat),
     /// Work with the config file
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -138,6 +143,38 @@ pub(crate) enum ConfigCommand {
         /// Where to write the bind password, if the config holds one
         #[arg(long, value_name = "PATH")]
         password_file: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Compare {
+    /// Names or uids. With none, every user and group is compared
+    #[arg(value_name = "USER")]
+    pub(crate) users: Vec<String>,
+    /// Ask only this service, such as sss, instead of all others in nsswitch.conf
+    #[arg(long, value_name = "NAME")]
+    pub(crate) service: Option<String>,
+    /// How long to wait for any one answer
+    #[arg(long, value_name = "SECONDS", default_value = "120")]
+    pub(crate) timeout: NonZeroU64,
+    /// Cut no list short
+    #[arg(long)]
+    pub(crate) all: bool,
+    #[command(flatten)]
+    pub(crate) format: Format,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ExportFormat {
+    /// The users, as in /etc/passwd
+    Passwd,
+    /// The groups with all their members, as in /etc/group
+    Group,
+    /// Both, as RFC 2307 entries
+    Ldif {
+        /// The entry to put them under, such as dc=example,dc=org
+        #[arg(long, value_name = "DN")]
+        base: whosit_deliver::export::Base,
     },
 }
 

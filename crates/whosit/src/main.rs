@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use cli::{Cli, Command, ConfigCommand};
-use commands::{approve, config, exec, explain, install, lookup, status, sync};
+use commands::{approve, compare, config, exec, explain, export, install, lookup, status, sync};
 
 /// The NSS module, from the build script.
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so.2"));
@@ -52,6 +52,8 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Uninstall { root } => install::uninstall(&root),
         Command::Status { all, format } => status::run(&paths, all, format),
         Command::Approve { ids, format } => approve::run(&paths, &ids, format),
+        Command::Compare(options) => compare::run(&paths, &options),
+        Command::Export(format) => export::run(&paths, &format),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Convert { file, password_file }) => {
             config::convert(file.as_deref().unwrap_or(&paths.config), password_file.as_deref())

@@ -43,17 +43,18 @@ impl Nss {
         Ok(self.passwd(key)?.map(|entry| self.read_user(&entry)))
     }
 
-    /// As `id` does, it asks for the groups under the name that the service gave.
+    /// The groups are asked for by the key, as SSSD may print a name that it would not find.
     pub(super) fn user_with_groups(&mut self, key: &SentKey) -> io::Result<Option<User>> {
-        let Some(entry) = self.passwd(key)?.filter(|entry| !entry.pw_name.is_null()) else {
-            return Ok(None);
-        };
-        let mut user = self.read_user(&entry);
+        let Some(mut user) = self.user(key)? else { return Ok(None) };
+        let name = CString::new(match key {
+            SentKey::Name(name) => name.as_str(),
+            SentKey::Id(_) => &user.name,
+        })?;
         while self.gids.len() <= MAX_GIDS {
             let mut count = self.gids.len() as c_int;
-            // SAFETY: the name is a C string in the buffer, and `gids` has room for `count`.
+            // SAFETY: the name is a C string, and `gids` has room for `count`.
             let found = unsafe {
-                libc::getgrouplist(entry.pw_name, user.gid, self.gids.as_mut_ptr(), &mut count)
+                libc::getgrouplist(name.as_ptr(), user.gid, self.gids.as_mut_ptr(), &mut count)
             };
             if let Ok(found) = usize::try_from(found) {
                 user.gids = self.gids[..found].to_vec();

@@ -63,9 +63,9 @@ impl Services {
         (!is_empty).then_some(Self { passwd, group, initgroups: None, required: None })
     }
 
-    /// The services for users that are not [`local`](Self::local).
-    pub fn remote(&self) -> impl Iterator<Item = &str> {
-        self.passwd.iter().map(String::as_str).filter(|it| !it.starts_with('[') && !is_local(it))
+    /// Whether these are the machine's own accounts and nothing else.
+    pub(crate) fn is_local(&self) -> bool {
+        self.passwd.iter().all(|word| word.starts_with('[') || is_local(word))
     }
 }
 

@@ -1,9 +1,11 @@
 //! One module for each command, or pair of commands.
 
 pub(crate) mod approve;
+pub(crate) mod compare;
 pub(crate) mod config;
 pub(crate) mod exec;
 pub(crate) mod explain;
+pub(crate) mod export;
 pub(crate) mod install;
 pub(crate) mod lookup;
 pub(crate) mod status;

@@ -1,0 +1,85 @@
+//! The resolved directory as passwd, group or LDIF, for machines that cannot run whosit.
+
+mod ldif;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::{self, Write};
+
+use whosit_snapshot::{Error, Snapshot, User};
+
+use crate::text;
+pub use ldif::Base;
+
+/// Each method returns its warnings.
+pub struct Export<'a> {
+    users: Vec<User<'a>>,
+    /// Those of the snapshot, and then those whose name is made up.
+    groups: Vec<(Cow<'a, str>, u32)>,
+    /// For each gid, places in `users`. They come from the users' own gids, as the snapshot's
+    /// member lists may be switched off, and name people who are granted nothing.
+    members: BTreeMap<u32, Vec<usize>>,
+    group_warnings: Vec<String>,
+}
+
+impl<'a> Export<'a> {
+    pub fn new(snapshot: &Snapshot<'a>) -> Result<Self, Error> {
+        let users: Vec<_> = snapshot.users().collect::<Result<_, _>>()?;
+        let mut members = BTreeMap::<_, Vec<_>>::new();
+        for (place, user) in users.iter().enumerate() {
+            for gid in user.gids() {
+                members.entry(gid?).or_default().push(place);
+            }
+        }
+        let groups = snapshot.groups().map(|group| group.map(|it| (text(it.name), it.gid)));
+        let mut groups: Vec<_> = groups.collect::<Result<_, _>>()?;
+
+        let named: HashSet<_> = groups.iter().map(|&(_, gid)| gid).collect();
+        let nameless: Vec<_> = members.keys().filter(|gid| !named.contains(gid)).collect();
+        for &gid in &nameless {
+            let mut name = format!("gid{gid}");
+            while snapshot.group_by_name(name.as_bytes())?.is_some() {
+                name.push('_');
+            }
+            groups.push((name.into(), *gid));
+        }
+        let primary = users.iter().map(|user| user.gid);
+        let primary = primary.filter(|gid| !named.contains(gid) && !members.contains_key(gid));
+        let group_warnings = [
+            warning("gids with members and no name are exported as `gidNUMBER`", nameless),
+            warning("primary gids with no name get no group", primary.collect::<BTreeSet<_>>()),
+        ];
+        let group_warnings = group_warnings.into_iter().flatten().collect();
+        Ok(Self { users, groups, members, group_warnings })
+    }
+
+    pub fn passwd(&self, out: &mut impl Write) -> io::Result<Vec<String>> {
+        for user @ User { uid, gid, .. } in &self.users {
+            let [name, gecos, home, shell] =
+                [user.name, user.gecos, user.home, user.shell].map(text);
+            writeln!(out, "{name}:*:{uid}:{gid}:{gecos}:{home}:{shell}")?;
+        }
+        Ok(Vec::new())
+    }
+
+    pub fn group(&self, out: &mut impl Write) -> io::Result<Vec<String>> {
+        for (name, gid) in &self.groups {
+            let members = self.members(*gid).iter().map(|&place| text(self.users[place].name));
+            writeln!(out, "{name}:*:{gid}:{}", members.collect::<Vec<_>>().join(","))?;
+        }
+        Ok(self.group_warnings.clone())
+    }
+
+    fn members(&self, gid: u32) -> &[usize] {
+        self.members.get(&gid).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// `None` if there are no `items`.
+fn warning(what: &str, items: impl IntoIterator<Item: ToString>) -> Option<String> {
+    const SHOWN: usize = 20;
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    let more = Some(items.count()).filter(|&more| more > 0).map(|it| format!(" and {it} more"));
+    (!shown.is_empty()).then(|| format!("{what}: {}{}", shown.join(", "), more.unwrap_or_default()))
+}
