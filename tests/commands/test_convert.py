@@ -76,6 +76,7 @@ def test_defaults_are_left_out_and_dropped_settings_are_named(conf, convert, tmp
         "base": ldif.BASE,
         "schema": "rfc2307",
         "start_tls": False,
+        "trusts": "ignore",
         "bind_dn": READER_DN,
         "password_file": str(tmp_path / "pw"),
     }

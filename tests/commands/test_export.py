@@ -20,7 +20,7 @@ def person(name, uid, gid=5000, **attributes):
 
 ENTRIES = (
     person("alice", 5001, gecos="Alice Archer,Room 1")
-    + person("Alice", 5002, gecos=" <spaced")
+    + person("Alice", 5002, gecos="<Alice>")
     + person("zoë", 5003, gecos="Zoë Müller", homeDirectory="/home/zoë")
     + person("zoe\u0308", 5004)
     + person(ODD, 5005, 5999, homeDirectory=None, loginShell=None)
