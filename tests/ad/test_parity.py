@@ -155,7 +155,9 @@ def test_private_groups(same, preset, mode):
 @pytest.mark.parametrize("section", ["domain", "nss"])
 def test_override_homedir_replaces_every_home(same, preset, section):
     option = {"override_homedir": "/h/%d/%l/%u/%f/%U"}
-    alice = same(preset, **({"nss": option} if section == "nss" else option))["alice"]
+    # SSSD takes half of an accented letter for %l.
+    keys = [key for key in EVERYONE if key.lower() != "élodie"]
+    alice = same(preset, keys, **({"nss": option} if section == "nss" else option))["alice"]
     assert alice.home == f"/h/hpc.test/a/alice/alice@hpc.test/{alice.uid}"
 
 

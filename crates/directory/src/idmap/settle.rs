@@ -96,3 +96,59 @@ fn no_slice(block: Block, cause: NoSlice) -> String {
          [source.rules.id_mapping]"
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn block(domain: u32, number: u32) -> Block {
+        format!("S-1-5-21-1-2-{domain}-{}", number * 10).try_into().unwrap()
+    }
+
+    fn settled(settings: &IdMapping, blocks: &[Block]) -> Settled {
+        let needed = blocks.iter().copied().collect();
+        settle(settings, &BTreeMap::new(), &needed, std::iter::empty()).unwrap()
+    }
+
+    fn small(autorid: bool) -> IdMapping {
+        let (range_min, range_max, range_size) = (1000, 1120, 10);
+        IdMapping { range_min, range_max, range_size, helper_table_size: 2, autorid, ..IdMapping::default() }
+    }
+
+    proptest! {
+        #[test]
+        fn a_settled_slice_is_the_one_that_sssd_gives_in_any_order(
+            met in prop::collection::vec((0..5u32, 0..4u32), 1..7),
+            autorid: bool,
+        ) {
+            let settings = small(autorid);
+            let met: Vec<_> = met.into_iter().map(|(domain, number)| block(domain, number)).collect();
+            let (settled, mut table) = (settled(&settings, &met), Table::new(&settings));
+            for block in met {
+                let given = table.enter(block);
+                match settled.slices.get(&block) {
+                    Some(&(slice, _)) => prop_assert_eq!(given, Ok(slice)),
+                    None => prop_assert!(settled.failed.contains_key(&block)),
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn autorid_is_certain_for_one_domain_and_for_the_one_after_the_pinned() {
+        let (first, second) = (block(1, 0), block(2, 0));
+        assert_eq!(settled(&small(true), &[first, block(1, 1)]).slices.len(), 2);
+        assert!(settled(&small(true), &[first, second]).slices.is_empty());
+        let pinned = IdMapping { slices: [(second, 0)].into(), ..small(true) };
+        assert_eq!(settled(&pinned, &[first, second]).slices[&first], (1, Basis::Computed));
+    }
+
+    #[test]
+    fn a_trusted_domain_is_a_rival_though_none_of_its_entries_is_read() {
+        let (own, trusted) = (block(1, 0), block(2, 0));
+        let settled = settle(&small(true), &BTreeMap::new(), &[own].into(), [trusted].into_iter());
+        assert!(settled.unwrap().failed[&own].contains("S-1-5-21-1-2-2 first"));
+    }
+}
