@@ -58,9 +58,11 @@ pub(crate) fn settle(
     }
     let mut contested = HashMap::default();
     for &block in &new {
-        // A domain's first block is always met before its others.
-        let is_rival = |it: &Block| new.contains(it) && *it != Block::first_of(block.domain);
-        for rival in table.in_the_way_of(block).filter(is_rival) {
+        // A domain's first block is always met before its others, so it is no rival to them unless
+        // its own slice is in doubt.
+        let first = Some(Block::first_of(block.domain)).filter(|it| !contested.contains_key(it));
+        for rival in table.in_the_way_of(block).filter(|it| new.contains(it) && Some(*it) != first)
+        {
             contested.entry(block).or_insert(rival);
             contested.entry(rival).or_insert(block);
         }
@@ -114,7 +116,14 @@ mod tests {
 
     fn small(autorid: bool) -> IdMapping {
         let (range_min, range_max, range_size) = (1000, 1120, 10);
-        IdMapping { range_min, range_max, range_size, helper_table_size: 2, autorid, ..IdMapping::default() }
+        IdMapping {
+            range_min,
+            range_max,
+            range_size,
+            helper_table_size: 2,
+            autorid,
+            ..IdMapping::default()
+        }
     }
 
     proptest! {
