@@ -53,6 +53,11 @@ pub(crate) fn settle(
     let firsts = needed.iter().map(|block| Block::first_of(block.domain));
     let mut new: BTreeSet<_> = needed.iter().copied().chain(firsts).chain(rivals).collect();
     new.retain(|&block| table.slice(block).is_none());
+    if settings.helper_table_size == 0 {
+        let higher = new.iter().filter(|block| block.first_rid > 0);
+        settled.failed.extend(higher.map(|&block| (block, no_slice(block, NoSlice::NoRange))));
+        new.retain(|block| block.first_rid == 0);
+    }
     if new.len() > MAX_BLOCKS {
         return Err(TooLarge::Blocks);
     }
@@ -68,12 +73,16 @@ pub(crate) fn settle(
         }
         if let Err(cause) = table.enter(block) {
             settled.failed.insert(block, no_slice(block, cause));
+            // In another order it would have had a slice, and been in the way of others.
+            table.take_first_free(block);
         }
     }
     for &block in new.intersection(needed) {
         if let Some(rival) = contested.get(&block) {
             settled.failed.insert(block, undecided(block, *rival));
-        } else if let Some(slice) = table.slice(block) {
+        } else if let Some(slice) =
+            table.slice(block).filter(|_| !settled.failed.contains_key(&block))
+        {
             settled.slices.insert(block, (slice, Basis::Computed));
         }
     }

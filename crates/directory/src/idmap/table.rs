@@ -65,6 +65,12 @@ impl<'a> Table<'a> {
         if self.pin(block, slice) { Ok(slice) } else { Err(NoSlice::Collision) }
     }
 
+    pub(super) fn take_first_free(&mut self, block: Block) {
+        if let Some(slice) = self.choices(block).find(|slice| !self.holders.contains_key(slice)) {
+            self.pin(block, slice);
+        }
+    }
+
     /// The blocks that hold the slices which `block` would rather have than the first free one.
     pub(super) fn in_the_way_of(&self, block: Block) -> impl Iterator<Item = Block> {
         self.choices(block).map_while(|slice| self.holders.get(&slice).copied())
