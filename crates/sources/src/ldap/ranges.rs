@@ -1,14 +1,17 @@
 //! Active Directory sends at most 1,500 values of an attribute at a time, as `member;range=0-1499`.
-//! The client asks for `member;range=1500-*`, and so on, until a part's range ends in `*`.
+//! The client asks for the rest, until a part's range ends in `*`.
+//!
+//! A removal between two requests moves the later values down, and one of them would be missed. So
+//! each part is asked to start with the last value of the one before: `member;range=1499-*`.
 
 use whosit_directory::limits::MAX_USERS;
 
 use crate::entry::Entry;
 
-/// An attribute, and the number of its first value that has not come yet, if any.
+/// An attribute, and if more is to come, the number and content of its last value so far.
 pub(super) struct Rest {
     attribute: String,
-    from: Option<usize>,
+    last: Option<(usize, Vec<u8>)>,
 }
 
 pub(super) fn has_range(entry: &Entry<'_>) -> bool {
@@ -21,7 +24,7 @@ pub(super) fn take_ranges(entry: &mut Entry<'_>) -> Option<Vec<Rest>> {
     for (name, values) in &mut entry.attributes {
         if let Some((attribute, range)) = split(name) {
             let attribute = attribute.to_owned();
-            rests.push(Rest { from: next(range, 0, values.len())?, attribute: attribute.clone() });
+            rests.push(Rest { last: last(range, 0, values)?, attribute: attribute.clone() });
             *name = attribute.into();
         }
     }
@@ -30,18 +33,24 @@ pub(super) fn take_ranges(entry: &mut Entry<'_>) -> Option<Vec<Rest>> {
 
 impl Rest {
     pub(super) fn request(&self) -> Option<String> {
-        Some(format!("{};range={}-*", self.attribute, self.from?))
+        Some(format!("{};range={}-*", self.attribute, self.last.as_ref()?.0))
     }
 
     /// Moves the values of `part` to `entry`. `None` if they are not the ones asked for, as when
     /// the group has shrunk in between.
     pub(super) fn add<'a>(self, part: Entry<'a>, entry: &mut Entry<'a>) -> Option<Self> {
-        part.attributes.into_iter().find_map(|(name, values)| {
+        let (number, value) = self.last?;
+        part.attributes.into_iter().find_map(|(name, mut values)| {
             let (_, range) =
                 split(&name).filter(|(name, _)| name.eq_ignore_ascii_case(&self.attribute))?;
-            let from = next(range, self.from?, values.len())?;
+            let last = last(range, number, &values)?;
+            // A part with nothing new, and more to come, would be asked for again and again.
+            if **values.first()? != *value || (values.len() == 1 && last.is_some()) {
+                return None;
+            }
+            values.remove(0);
             entry.attributes.push((self.attribute.clone().into(), values));
-            Some(Self { attribute: self.attribute.clone(), from })
+            Some(Self { attribute: self.attribute.clone(), last })
         })
     }
 }
@@ -52,9 +61,13 @@ fn split(name: &str) -> Option<(&str, &str)> {
     key.eq_ignore_ascii_case("range").then_some((attribute, range))
 }
 
-/// Where the part after this one starts. The outer `None` is for a range that does not start at
-/// `expected`, or does not cover exactly `count` values.
-fn next(range: &str, expected: usize, count: usize) -> Option<Option<usize>> {
+/// The last value of a part and its number, unless the part is the final one. The outer `None` is
+/// for a range that does not start at `expected`, or does not cover exactly `values`.
+fn last(
+    range: &str,
+    expected: usize,
+    values: &[impl AsRef<[u8]>],
+) -> Option<Option<(usize, Vec<u8>)>> {
     let (first, last) = range.split_once('-')?;
     if first.parse() != Ok(expected) {
         return None;
@@ -62,6 +75,7 @@ fn next(range: &str, expected: usize, count: usize) -> Option<Option<usize>> {
     if last == "*" {
         return Some(None);
     }
-    let next = expected + count;
-    (count > 0 && next <= MAX_USERS && last.parse() == Ok(next - 1)).then_some(Some(next))
+    let value = values.last()?.as_ref().to_vec();
+    let number = expected + values.len() - 1;
+    (number < MAX_USERS && last.parse() == Ok(number)).then_some(Some((number, value)))
 }
