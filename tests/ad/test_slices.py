@@ -190,3 +190,24 @@ def test_learning_with_no_sssd_fails_and_publishes_nothing(domain, whosit):
     assert status == FAILED
     assert "SSSD" in error
     assert not (STATE / "current").exists()
+
+
+def test_a_renamed_source_keeps_its_slices(sync, uids, whosit, tmp_path):
+    sync(user("ben", B), "autorid = true")
+    sync(user("ben", B) + user("ann", A), "autorid = true")
+    config = tmp_path / "whosit.toml"
+    config.write_text(config.read_text().replace("schema", 'name = "forest"\nschema'))
+    whosit.ok("sync", "--config", config)
+    assert uids("ben", "ann") == [uid_on(0), uid_on(1)]
+
+
+def test_two_sources_do_not_share_a_slice(sync, uids, tmp_path):
+    (tmp_path / "other.ldif").write_text(user("ben", B))
+    second = ["[[source]]", 'from = "other.ldif"', 'name = "other"', 'schema = "ad"']
+    lines = ["autorid = true", *second, "[source.rules.id_mapping]", "autorid = true"]
+    assert_asks_for_the_table(sync(user("ann", A), *lines).stderr)
+    assert uids("ann", "ben") == [uid_on(0), None]
+
+
+def test_a_pin_of_no_known_domain_is_reported(sync):
+    assert f"pins {C}, but no entry" in sync(user("ann", A), pins({C: 1})).stderr

@@ -94,3 +94,15 @@ def test_another_kind_of_file_is_refused_with_a_cure(sync, content, words):
     status, _, stderr = sync(content)
     assert status == FAILED
     assert words in stderr
+
+
+def test_a_bad_group_does_not_cost_the_groups_above_it(whosit, sync):
+    def nested(name, gid, member):
+        attributes = {"objectClass": "posixGroup", "cn": name, "gidNumber": gid, "member": member}
+        return ldif.entry(f"cn={name},{ldif.BASE}", **attributes)
+
+    al = user("al", 5001)
+    inner = nested("inner", "abc", al.splitlines()[0].removeprefix("dn: "))
+    stderr = sync(al + inner + nested("outer", 6002, f"cn=inner,{ldif.BASE}")).stderr
+    assert "left out group `inner`" in stderr
+    assert "6002(outer)" in whosit.ok("id", "al")

@@ -77,6 +77,8 @@ pub enum GroupKind {
     Distribution,
     /// One of Windows's own, whose SID belongs to no domain.
     Builtin,
+    /// It has been reported as left out, and only passes its members on.
+    Faulty,
 }
 
 impl GroupEntry {

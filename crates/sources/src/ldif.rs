@@ -40,7 +40,9 @@ fn read_lines(lines: Lines, mapper: &Mapper<'_>, progress: Progress<'_>) -> Resu
                 }
                 .map_err(|limit| parser.lines.error(limit))?;
             } else if map == Map::Group && mapper.needs_every_group && mapper.is(map, &entry) {
-                mapper.add_outside(&entry, &mut entries).map_err(|it| parser.lines.error(it))?;
+                mapper
+                    .add_group(&entry, true, &mut entries)
+                    .map_err(|it| parser.lines.error(it))?;
             }
         }
         // The bad line may be the one that said what the entry is.

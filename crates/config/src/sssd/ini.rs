@@ -134,6 +134,11 @@ impl<'a> Section<'a> {
         (!last.value.is_empty()).then_some(last)
     }
 
+    /// Leaves the verdict open.
+    pub(super) fn peek(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|line| line.key == key).map(|line| line.value.as_str())
+    }
+
     pub(super) fn text(&self, key: &str) -> Option<String> {
         self.line(key).map(|line| line.value.clone())
     }

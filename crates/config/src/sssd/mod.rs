@@ -105,7 +105,7 @@ fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
 
 /// Whether the domain only repeats /etc/passwd and /etc/group.
 fn is_local(domain: &Section<'_>) -> bool {
-    let is = |key, wanted: &str| domain.text(key).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+    let is = |key, wanted: &str| domain.peek(key).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
     is("id_provider", "files") || is("id_provider", "proxy") && is("proxy_lib_name", "files")
 }
 
@@ -119,7 +119,7 @@ fn domain(ini: &Ini, name: &str) -> Result<Option<Domain>, String> {
         "ldap" => Some(Provider::Ldap),
         "ad" => Some(Provider::Ad),
         "ipa" => Some(Provider::Ipa),
-        _ if is_local(&section) => None,
+        _ if is_local(&section) => section.line("proxy_lib_name").and(None),
         other => {
             provider.refuse(format!(
                 "whosit reads ldap, ad, ipa, and proxy with proxy_lib_name = files, and not this \

@@ -54,6 +54,11 @@ const RULES: &[(&str, Rule)] = &[
         Ignored("for its own bind, whosit finds the KDC through krb5.conf or DNS"),
     ),
     ("ad_enable_gc", Ignored("whosit reads the domain itself, and not the global catalog")),
+    ("ldap_user_member_of", Ignored("whosit finds a user's groups by their members")),
+    (
+        "ldap_ignore_unreadable_references",
+        Ignored("whosit always passes over members that it cannot read"),
+    ),
     ("ldap_disable_range_retrieval", Ignored("whosit always reads every member")),
     (
         "subdomain_*",
@@ -110,7 +115,7 @@ const RULES: &[(&str, Rule)] = &[
     ("dyndns_*", Ignored("whosit updates no DNS records")),
     (
         "*cache* *_timeout* timeout *_interval* *refresh* ldap_connection_* ldap_deref_threshold \
-         ldap_disable_paging ldap_ignore_unreadable_references ldap_user_member_of *_entry_usn \
+         ldap_disable_paging *_entry_usn \
          ldap_rootdse_last_usn ldap_read_rootdse *_modify_timestamp wildcard_limit",
         Ignored("whosit reads the whole directory at each sync, and has no cache to tune"),
     ),

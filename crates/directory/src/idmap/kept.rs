@@ -1,10 +1,10 @@
 //! The slices that earlier syncs used or learnt. They stand, whichever domains turn up later.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, Block, IdMapping, Settled, Slices};
+use super::{Basis, Block, IdMapping, Slices};
 use crate::entries::Entries;
 use crate::finding::{Finding, Map};
 use crate::sid::Sid;
@@ -40,28 +40,28 @@ pub enum LearnError<E> {
 }
 
 impl KeptSlices {
+    /// A source that has been renamed finds its table by the domains that it `needs`.
     pub(crate) fn of(
         &mut self,
         source: &str,
         settings: &IdMapping,
+        needs: &BTreeSet<Block>,
     ) -> &mut BTreeMap<Block, (u32, Basis)> {
         let settings = IdMapping {
             slices: Slices::new(),
             helper_table_size: IdMapping::default().helper_table_size,
             ..settings.clone()
         };
-        let place = self.0.iter().position(|it| it.source == source && it.settings == settings);
+        let find = |is_it: &dyn Fn(&Table) -> bool| {
+            self.0.iter().position(|it| it.settings == settings && is_it(it))
+        };
+        let place = find(&|it| it.source == source)
+            .or_else(|| find(&|it| it.slices.keys().any(|block| needs.contains(block))));
         let place = place.unwrap_or_else(|| {
             self.0.push(Table { source: source.into(), settings, slices: BTreeMap::new() });
             self.0.len() - 1
         });
         &mut self.0[place].slices
-    }
-
-    /// What is pinned needs no keeping, and leaves what it overrides as it was.
-    pub(crate) fn keep(&mut self, source: &str, settings: &IdMapping, settled: &Settled) {
-        let computed = settled.slices.iter().filter(|(_, (_, basis))| *basis == Basis::Computed);
-        self.of(source, settings).extend(computed);
     }
 
     /// Takes each block's slice from the id that `ask` gives for one of its names.
@@ -101,7 +101,7 @@ impl KeptSlices {
         if let Some(name) = tried.filter(|_| learnt.is_empty()) {
             return Err(LearnError::NoAnswer(name));
         }
-        let table = self.of(source, settings);
+        let table = self.of(source, settings, &learnt.keys().copied().collect());
         table.retain(|_, (slice, _)| learnt.values().all(|other| other != slice));
         table.extend(learnt.into_iter().map(|(block, slice)| (block, (slice, Basis::Learnt))));
         Ok(findings)

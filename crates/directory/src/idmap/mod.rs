@@ -9,6 +9,7 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +41,7 @@ pub(crate) type Slices = BTreeMap<Block, u32>;
 #[serde(try_from = "String", into = "String")]
 pub struct Block {
     first_rid: u32,
-    domain: DomainSid,
+    pub(crate) domain: DomainSid,
 }
 
 impl Default for IdMapping {
@@ -103,7 +104,12 @@ impl IdMapping {
     }
 
     pub(crate) fn id(&self, slice: u32, sid: Sid) -> u32 {
-        self.range_min + slice * self.range_size + self.offset(sid)
+        self.ids(slice).start + self.offset(sid)
+    }
+
+    pub(crate) fn ids(&self, slice: u32) -> Range<u32> {
+        let start = self.range_min + slice * self.range_size;
+        start..start + self.range_size
     }
 
     /// The slice that `id` is in, and its place there.

@@ -39,7 +39,7 @@ pub(crate) fn settle(
     let with =
         |slices: &Slices, basis| slices.iter().map(|(&b, &s)| (b, (s, basis))).collect::<Vec<_>>();
     let default = settings.default_domain_sid.map(|sid| (Block::first_of(sid), 0));
-    // As in SSSD, a table that has been saved beats the setting for the default domain.
+    // As in SSSD, whose saved table it is, what was learnt beats the setting for the default domain.
     for (block, (slice, basis)) in with(&settings.slices, Basis::Pinned)
         .into_iter()
         .chain(kept.clone())
@@ -99,12 +99,12 @@ fn undecided(block: Block, rival: Block) -> String {
 fn no_slice(block: Block, cause: NoSlice) -> String {
     let cause = match cause {
         NoSlice::NoRange => "its RID is beyond the first slice, and no further one is allowed",
-        NoSlice::Collision => "the slice for its RID has gone to another domain",
+        NoSlice::Collision => "the slice for its RID has gone to another block",
         NoSlice::OutOfSlices => "every slice of the id range is taken",
     };
     format!(
-        "{cause}, so SSSD gives it no id either; pin {block} in `slices` under \
-         [source.rules.id_mapping]"
+        "{cause}; if SSSD serves it, run `whosit sync --learn-ids`, or pin {block} in `slices` \
+         under [source.rules.id_mapping]"
     )
 }
 

@@ -58,6 +58,7 @@ fn apply_rules(node: &mut Node, taken: &Taken, screen: &mut Screen<'_>) -> Resul
                 GroupKind::Security => "it has no gid",
                 GroupKind::Distribution => "it is a distribution group",
                 GroupKind::Builtin => "it is a BUILTIN group",
+                GroupKind::Faulty => return Ok(()),
             };
             screen.hide(Map::Group, &entry.name, reason);
             return Ok(());

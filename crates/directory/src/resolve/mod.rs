@@ -75,7 +75,8 @@ impl<'a> Resolver<'a> {
         sids::join_primary_groups(&mut entries);
         let slices = match &rules.id_mapping {
             Some(settings) => {
-                sids::map_ids(&mut entries, settings, &mut self.slices, &mut screen)?.slices
+                sids::map_ids(&mut entries, settings, (&mut self.slices, &self.trace), &mut screen)?
+                    .slices
             }
             None => BTreeMap::new(),
         };

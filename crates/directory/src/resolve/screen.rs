@@ -79,6 +79,10 @@ impl<'a> Screen<'a> {
         }
     }
 
+    pub(super) fn warn(&mut self, message: String) {
+        self.findings.push(Finding::warning(message));
+    }
+
     /// Notes an entry that the rules keep from being served, which is no fault.
     pub(super) fn hide(&mut self, map: Map, name: &str, reason: &str) {
         self.hidden.add(map, name, reason);

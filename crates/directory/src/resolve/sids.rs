@@ -1,6 +1,7 @@
 //! What follows from entries' SIDs: their ids, and who has which primary group.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
@@ -8,9 +9,10 @@ use super::screen::{Claim, Screen};
 use crate::dn;
 use crate::entries::{Entries, GroupKind};
 use crate::finding::Map;
-use crate::idmap::{Block, IdMapping, KeptSlices, Settled, settle};
+use crate::idmap::{Basis, Block, IdMapping, KeptSlices, Settled, settle};
 use crate::limits::TooLarge;
 use crate::sid::Sid;
+use crate::trace::Trace;
 
 /// A search of the whole domain finds the groups inside the base a second time.
 pub(super) fn drop_repeats(entries: &mut Entries) {
@@ -37,7 +39,7 @@ pub(super) fn join_primary_groups(entries: &mut Entries) {
 pub(super) fn map_ids(
     entries: &mut Entries,
     settings: &IdMapping,
-    kept: &mut KeptSlices,
+    (kept, earlier): (&mut KeptSlices, &Trace),
     screen: &mut Screen<'_>,
 ) -> Result<Settled, TooLarge> {
     let Entries { users, groups, trusted_domains, .. } = entries;
@@ -47,9 +49,29 @@ pub(super) fn map_ids(
     let needed: BTreeSet<_> =
         of_users.chain(of_groups).flatten().map(|it| settings.block(it)).collect();
     let rivals = trusted_domains.iter().map(|&domain| Block::first_of(domain));
-    let source = screen.naming.domain;
-    let settled = settle(settings, kept.of(source, settings), &needed, rivals)?;
-    kept.keep(source, settings, &settled);
+    let kept = kept.of(screen.naming.domain, settings, &needed);
+    let mut settled = settle(settings, kept, &needed, rivals)?;
+    settled.slices.retain(|&block, &mut (slice, basis)| {
+        if basis != Basis::Computed || kept.contains_key(&block) {
+            return true;
+        }
+        let Some(other) = holders(earlier, settings.ids(slice)).find(|&it| it != block) else {
+            kept.insert(block, (slice, basis));
+            return true;
+        };
+        let reason = format!(
+            "{block} would get the same ids as {other} of an earlier source; run `whosit sync \
+             --learn-ids` beside SSSD, or pin `slices` under [source.rules.id_mapping]"
+        );
+        settled.failed.insert(block, reason);
+        false
+    });
+    let known: HashSet<_> =
+        needed.iter().map(|it| it.domain).chain(trusted_domains.iter().copied()).collect();
+    for pinned in settings.slices.keys().filter(|block| !known.contains(&block.domain)) {
+        screen
+            .warn(format!("`slices` pins {pinned}, but no entry is of that domain; check the SID"));
+    }
 
     let id = |sid: Option<Sid>| {
         let sid = sid.ok_or("it has no SID to make an id from; let the bind DN read it")?;
@@ -78,4 +100,16 @@ pub(super) fn map_ids(
         }
     }
     Ok(settled)
+}
+
+/// The blocks of the sources so far that have any of these ids.
+fn holders(earlier: &Trace, ids: Range<u32>) -> impl Iterator<Item = Block> {
+    let tables =
+        earlier.sources.iter().filter_map(|it| Some((it.id_mapping.as_ref()?, &it.slices)));
+    let blocks = tables.flat_map(|(settings, slices)| {
+        slices.iter().map(|(&block, it)| (block, settings.ids(it.0)))
+    });
+    blocks
+        .filter(move |(_, own)| own.start < ids.end && ids.start < own.end)
+        .map(|(block, _)| block)
 }

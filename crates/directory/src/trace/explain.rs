@@ -72,8 +72,9 @@ impl Trace {
             None => source.is_called(&group.name, key),
         };
         let tops = || (0..groups.len()).filter(|&place| is_it(&groups[place]));
+        let served = gid.map_or(Ok(None), |gid| snapshot.group_by_gid(gid))?;
         let name = match gid {
-            Some(gid) => snapshot.group_by_gid(gid)?.map(|group| text(group.name).into()),
+            Some(_) => served.map(|group| text(group.name).into()),
             None => Some(key.to_owned()),
         };
         let absence = if gid.is_none() { self.absence(Map::Group, key, findings) } else { vec![] };
@@ -91,8 +92,10 @@ impl Trace {
         let chain = chains.to(tops()).unwrap_or_default();
         let reason = if !absence.is_empty() {
             absence.join("; ")
-        } else if gid.is_none() {
+        } else if served.is_none() && tops().next().is_none() {
             return Ok(None);
+        } else if served.is_some_and(|group| group.domain != user.domain) {
+            "it is another source's group, and groups do not reach across sources".into()
         } else {
             source.why_not(&chain, source.granting_chains(user).to(tops()))
         };

@@ -35,7 +35,7 @@ pub(super) fn read(
     for (map, base, is_outside) in searches {
         let take = &mut |entry: Entry<'_>| {
             let added = match is_outside {
-                true => mapper.add_outside(&entry, entries),
+                true => mapper.add_group(&entry, true, entries),
                 false => mapper.add(map, &entry, entries),
             };
             progress(entries.seen());
@@ -65,12 +65,13 @@ fn survey_ad(
         entries.flat_name =
             found.iter().flat_map(|it| it.texts("nETBIOSName")).next().map(Into::into);
     }
-    if layout.trusts == Trusts::Ignore {
-        return Ok(());
-    }
     let attributes = ["trustPartner", "securityIdentifier"];
     for trust in all(session, root, "(objectClass=trustedDomain)", &attributes)? {
         entries.trusted_domains.extend(trust.values(attributes[1]).filter_map(DomainSid::parse));
+        // They may have taken slices all the same, before the setting was made.
+        if layout.trusts == Trusts::Ignore {
+            continue;
+        }
         let name = trust.texts(attributes[0]).next().unwrap_or(&trust.dn);
         entries.warn(format!(
             "the domain trusts {name}, whose users SSSD would serve too, and whosit does not; add \

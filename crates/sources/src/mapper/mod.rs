@@ -82,17 +82,33 @@ impl<'a> Mapper<'a> {
                     "it has neither a uid nor a gid, and ids are not mapped from SIDs",
                 ),
             }),
-            Map::Group => self.group(entry, to).map(|group| to.add_group(group)),
+            Map::Group => return self.add_group(entry, false, to),
         };
         added.unwrap_or_else(|reason| self.leave_out(map, entry, reason, to))
     }
 
-    /// For a group that may lie outside the search base.
-    pub(crate) fn add_outside(&self, entry: &Entry, to: &mut Entries) -> Result<(), TooLarge> {
-        match self.group(entry, to) {
-            Ok(group) => to.add_group(GroupEntry { is_outside: true, ..group }),
-            Err(reason) => self.leave_out(Map::Group, entry, reason, to),
-        }
+    /// A faulty group costs only itself, and not the groups above it.
+    pub(crate) fn add_group(
+        &self,
+        entry: &Entry,
+        is_outside: bool,
+        to: &mut Entries,
+    ) -> Result<(), TooLarge> {
+        let at = &self.group;
+        let group = match self.group(entry) {
+            Ok(group) => group,
+            Err(reason) => {
+                self.leave_out(Map::Group, entry, reason, to)?;
+                let name = entry.text(at.name).unwrap_or_default();
+                GroupEntry { name, kind: GroupKind::Faulty, ..GroupEntry::default() }
+            }
+        };
+        let member_names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
+        let member_names = member_names.map(|name| to.member_name(name.trim())).collect();
+        let member_dns = at.member_dns.iter().flat_map(|attribute| entry.texts(attribute));
+        let member_dns = member_dns.map(|dn| to.member_dn(without_uid(dn))).collect();
+        let (origin, line) = (origin(entry, &at.unique_id), entry.line);
+        to.add_group(GroupEntry { origin, line, member_names, member_dns, is_outside, ..group })
     }
 
     pub(crate) fn leave_out(
@@ -155,7 +171,8 @@ impl<'a> Mapper<'a> {
         }))
     }
 
-    fn group(&self, entry: &Entry, entries: &mut Entries) -> Result<GroupEntry, String> {
+    /// The group without its members.
+    fn group(&self, entry: &Entry) -> Result<GroupEntry, String> {
         let at = &self.group;
         let is_mapped = self.rules.id_mapping.is_some();
         let gid = if is_mapped { None } else { entry.id(at.gid)? };
@@ -169,23 +186,7 @@ impl<'a> Mapper<'a> {
             Err(_) if gid.is_none() && !is_mapped => Default::default(),
             names => names?,
         };
-        let member_names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
-        let member_names = member_names.map(|name| entries.member_name(name.trim())).collect();
-        let member_dns = at.member_dns.iter().flat_map(|attribute| entry.texts(attribute));
-        let member_dns = member_dns.map(|dn| entries.member_dn(without_uid(dn))).collect();
-        let origin = origin(entry, &at.unique_id);
-        Ok(GroupEntry {
-            name,
-            aliases,
-            gid,
-            origin,
-            line: entry.line,
-            member_names,
-            member_dns,
-            sid: sid.flatten(),
-            kind,
-            ..GroupEntry::default()
-        })
+        Ok(GroupEntry { name, aliases, gid, sid: sid.flatten(), kind, ..GroupEntry::default() })
     }
 }
 

@@ -60,7 +60,7 @@ fn account(
 ) -> anyhow::Result<Exit> {
     let snapshot = generation.snapshot()?;
     let name = String::from_utf8_lossy(user.name);
-    let Account { source, uid_reason, gid_reason, groups } = trace
+    let Account { source, mut uid_reason, mut gid_reason, groups } = trace
         .account(&snapshot, user)
         .map_err(|error| generation.damaged(error))?
         .with_context(|| {
@@ -72,6 +72,18 @@ fn account(
     };
     let holds =
         report.holds.iter().filter(|it| it.meanwhile.iter().chain([&it.summary]).any(names_her));
+    for hold in holds.clone() {
+        for (reason, was) in [
+            (&mut uid_reason, format!("uid {}", user.uid)),
+            (&mut gid_reason, format!("gid {}", user.gid)),
+        ] {
+            if hold.summary.starts_with("user ")
+                && hold.summary.contains(&format!("{was} would become"))
+            {
+                *reason = "kept from an earlier generation, by the hold below".into();
+            }
+        }
+    }
     let holds: Vec<_> = holds.map(|hold| format!("{} ({})", hold.summary, hold.id)).collect();
     if format.json {
         output::json(&json!({
