@@ -1,4 +1,4 @@
-"""The commands that an admin runs before leaving SSSD."""
+"""`whosit compare` against the real SSSD."""
 
 import json
 
@@ -55,21 +55,3 @@ def test_compare_reports_a_membership_that_only_sssd_knows(domain, sync, compare
     [difference] = report["differences"]
     found = [difference[key] for key in ["name", "field", "snapshot", "host"]]
     assert (status, found) == (DIFFERENT, ["edge", "groups", None, f"{mapped(3037)}(empty)"])
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_converted_config_gives_the_same_snapshot(domain, whosit, tmp_path, preset):
-    original, converted = tmp_path / "sssd.conf", tmp_path / "whosit.toml"
-    original.write_text(domain.sssd_conf(preset))
-    converted.write_text(
-        whosit.ok("config", "convert", original, "--password-file", tmp_path / "password")
-    )
-
-    def snapshot(config):
-        state = tmp_path / f"state-of-{config.stem}"
-        whosit.ok("sync", "--config", config, "--state", state)
-        return (state / "current/snapshot").read_bytes()
-
-    expected = snapshot(original)
-    original.unlink()
-    assert snapshot(converted) == expected
