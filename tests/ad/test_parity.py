@@ -204,3 +204,8 @@ def test_a_second_domain_answers_for_what_the_first_lacks(domain, parity, start_
     accounts = parity(text, ["erin", "erin@guests", f"erin@{NAME}", *EVERYONE])
     assert accounts["erin"].gids == {5002, 6001}
     assert 6001 not in accounts["alice"].gids
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_ldap_min_id_hides_nobody(same, preset):
+    assert same(preset, ldap_min_id=10003, ldap_max_id=20002)["alice"] is not None

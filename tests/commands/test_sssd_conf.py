@@ -66,7 +66,7 @@ def test_a_closed_file_says_who_should_run_the_command(whosit, conf):
         ("min_id", "-1", "not a number"),
         ("override_homedir", "/home/%z", "%z"),
         ("ldap_user_gecos", "userPassword", "holds passwords"),
-        ("id_provider", "ipa", "id_provider = ldap"),
+        ("id_provider", "idp", "whosit reads ldap"),
     ],
 )
 def test_an_error_points_at_its_line(whosit, conf, key, value, words):
@@ -123,11 +123,11 @@ def test_a_wrong_obfuscated_password_is_not_revealed(whosit, start_slapd, conf):
 @pytest.mark.parametrize(
     ("key", "value", "verdict"),
     [
-        ("ldap_id_mapping", "True", "refused"),
+        ("ldap_id_mapping", "True", "honoured"),
         ("ldap_id_mapping", "False", "honoured"),
         ("ldap_deref", "always", "refused"),
         ("ldap_rfc2307_fallback_to_local_users", "true", "refused"),
-        ("ldap_sasl_mech", "GSSAPI", "refused"),
+        ("ldap_sasl_mech", "DIGEST-MD5", "refused"),
         ("domain_type", "application", "refused"),
         ("re_expression", "(?P<name>.+)", "refused"),
         ("access_provider", "simple", "not_enforced"),

@@ -45,10 +45,7 @@ const RULES: &[(&str, Rule)] = &[
         "ldap_dns_service_name",
         Only(&["ldap"], "whosit asks DNS for _ldap._tcp; list the servers instead"),
     ),
-    (
-        "ldap_min_id ldap_max_id",
-        Only(&["0"], "whosit does not divide ids among domains by it; use min_id and max_id"),
-    ),
+    ("ldap_min_id ldap_max_id", Ignored("it hides nobody in SSSD either; min_id and max_id do")),
     (
         "krb5_server krb5_backup_server",
         Ignored("for its own bind, whosit finds the KDC through krb5.conf or DNS"),
