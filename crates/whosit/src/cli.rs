@@ -122,6 +122,9 @@ pub(crate) enum Command {
     /// Work with the config file
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Give the cluster's Google Cloud accounts only the permissions that they need
+    #[command(subcommand)]
+    Profile(crate::commands::profile::Command),
     /// The child process in which other NSS modules are run
     #[command(name = whosit_deliver::host::SUBCOMMAND, hide = true)]
     AskHost,

@@ -54,6 +54,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Approve { ids, format } => approve::run(&paths, &ids, format),
         Command::Compare(options) => compare::run(&paths, &options),
         Command::Export(format) => export::run(&paths, &format),
+        Command::Profile(command) => commands::profile::run(command),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Convert { file, password_file }) => {
             config::convert(file.as_deref().unwrap_or(&paths.config), password_file.as_deref())

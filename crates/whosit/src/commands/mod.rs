@@ -8,5 +8,6 @@ pub(crate) mod explain;
 pub(crate) mod export;
 pub(crate) mod install;
 pub(crate) mod lookup;
+pub(crate) mod profile;
 pub(crate) mod status;
 pub(crate) mod sync;
