@@ -1,6 +1,6 @@
-"""Installs a conda-forge package on a machine without micromamba.
+"""Installs conda-forge packages on a machine without micromamba.
 
-Usage: conda_install.py PACKAGE PREFIX CACHE
+Usage: conda_install.py PREFIX CACHE PACKAGE...
 """
 
 import asyncio
@@ -10,11 +10,11 @@ from pathlib import Path
 import rattler
 
 
-async def install(package, prefix, cache):
+async def install(prefix, cache, packages):
     gateway = rattler.Gateway(cache_dir=cache / "index")
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], [package], gateway, virtual_packages=machine)
+    records = await rattler.solve(["conda-forge"], packages, gateway, virtual_packages=machine)
     await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
 
 
-asyncio.run(install(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))

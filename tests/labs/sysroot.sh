@@ -21,17 +21,11 @@ flock 9
 if [[ ! -d $home/$version ]]; then
 	echo "sysroot.sh: fetching glibc $version" >&2
 	rm -rf "$home/new"
-	if command -v micromamba >/dev/null; then
-		micromamba create --quiet --yes --root-prefix "$home/packages" --prefix "$home/new" \
-			--override-channels --channel conda-forge "$package" >&2
-	else
-		"$WHOSIT_CACHE/venv/bin/python" "$labs/conda_install.py" \
-			"$package" "$home/new" "$home/packages" >&2
-	fi
+	"$labs/conda.sh" "$home/new" "$package"
 	sysroot=$home/new/$machine-conda-linux-gnu/sysroot
 	# Locales are nine tenths of the package.
 	rm -rf "${sysroot:?}"/{usr/share,usr/lib/locale,lib64/locale}
 	mv "$sysroot" "$home/$version"
-	rm -rf "$home/new" "$home/packages"
+	rm -rf "$home/new"
 fi
 echo "$home/$version"

@@ -3,13 +3,16 @@
 #![forbid(unsafe_code)]
 
 pub mod denylist;
+mod folder;
 pub mod names;
 mod plan;
 mod profile;
 mod read;
 pub mod table;
+mod terraform;
 pub mod text;
 
+pub use folder::WriteError;
 pub use plan::{
     ACT_AS_ROLE, BASELINE_ROLES, Binding, BindingKind, Condition, Grant, Identity, Plan, Role,
     Scoped,

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::names::{self, Shape};
+use crate::table::{self, Row};
 use crate::{Flag, Problem, Profile};
 
 pub const BASELINE_ROLES: [&str; 2] = ["roles/logging.logWriter", "roles/monitoring.metricWriter"];
@@ -48,6 +49,11 @@ impl Identity {
     /// The roles that are made for it.
     pub fn roles(&self) -> impl Iterator<Item = &Role> {
         self.role.iter().chain(self.scoped.iter().map(|scoped| &scoped.role))
+    }
+
+    /// The table's rows for its profile and its flags.
+    pub fn rows(&self) -> impl Iterator<Item = &'static Row> {
+        table::of(self.profile.name()).chain(self.flags.iter().flat_map(|flag| flag.rows()))
     }
 
     /// Its entries in the project's policy.

@@ -2,8 +2,6 @@
 
 use std::sync::LazyLock;
 
-use serde::Serialize;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Row {
     /// The name of a profile, a flag or a baseline role.
@@ -23,8 +21,7 @@ pub enum Scope {
     Account,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
     /// A call in Cluster Toolkit's scripts needs it, or Google or the Toolkit's authors say so.
     Known,
