@@ -2,15 +2,19 @@
 //! of a snapshot. Nothing here does I/O or reads a clock.
 #![forbid(unsafe_code)]
 
+pub mod diff;
 pub mod dn;
 mod entries;
 mod finding;
 pub mod guard;
 mod idmap;
+mod layout;
 pub mod limits;
 mod load;
+mod lockout;
 mod model;
 mod names;
+pub mod patch;
 mod resolve;
 mod rules;
 mod sid;
@@ -22,7 +26,8 @@ mod write;
 pub use entries::{Entries, GroupEntry, GroupKind, UserEntry, UserSids};
 pub use finding::{Finding, LeftOut, Map};
 pub use idmap::{Block, IdMapping, KeptSlices, LearnError};
-pub use load::verify;
+pub use load::{find_group, find_user, verify};
+pub use lockout::{LockOuts, Person};
 pub use model::{Alias, Counts, Directory, Origin, User};
 pub use resolve::{Resolved, Resolver};
 pub use rules::{Case, PrivateGroups, Rules, SystemIds};

@@ -14,6 +14,23 @@ pub fn verify(file: &[u8]) -> Result<Snapshot<'_>, Error> {
     whole.then_some(snapshot).ok_or(Error::Damaged)
 }
 
+/// A number is an id first, as in getent, and then a name: directories do have such names.
+pub fn find_user<'a>(
+    snapshot: &Snapshot<'a>,
+    key: &str,
+) -> Result<Option<stored::User<'a>>, Error> {
+    let by_id = key.parse().map_or(Ok(None), |uid| snapshot.user_by_uid(uid))?;
+    by_id.map_or_else(|| snapshot.user_by_name(key.as_bytes()), |user| Ok(Some(user)))
+}
+
+pub fn find_group<'a>(
+    snapshot: &Snapshot<'a>,
+    key: &str,
+) -> Result<Option<stored::Group<'a>>, Error> {
+    let by_id = key.parse().map_or(Ok(None), |gid| snapshot.group_by_gid(gid))?;
+    by_id.map_or_else(|| snapshot.group_by_name(key.as_bytes()), |group| Ok(Some(group)))
+}
+
 impl Directory {
     pub fn from_snapshot(snapshot: &Snapshot<'_>) -> Result<Self, Error> {
         let mut directory =
@@ -48,6 +65,7 @@ pub(crate) fn user(snapshot: &Snapshot<'_>, stored: &stored::User<'_>) -> Result
         shell: text(stored.shell),
         origin: origin(snapshot, stored.name, stored.notes),
         disabled: stored.notes.is_disabled(),
+        locked: stored.notes.is_locked(),
         expires: stored.notes.expires(),
         gids: stored.gids().collect::<Result<_, _>>()?,
         domain: stored.domain,

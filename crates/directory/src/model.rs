@@ -57,6 +57,8 @@ pub struct User {
     pub shell: CompactString,
     pub origin: Origin,
     pub disabled: bool,
+    /// By `whosit lock`, and not by the source.
+    pub locked: bool,
     /// Seconds since 1970.
     pub expires: Option<u64>,
     /// The supplementary groups, sorted. They are kept apart from the groups' member lists, which

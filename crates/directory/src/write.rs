@@ -5,6 +5,8 @@ use foldhash::HashMap;
 use whosit_snapshot::format::{self, HEADER_LEN, SECTION_ENTRY_LEN, SLOT_LEN, note, section};
 
 use crate::dn;
+use crate::finding::Map;
+use crate::layout::kinds;
 use crate::limits::TooLarge;
 use crate::model::{Alias, Directory, Group, Origin, User, make_set};
 use crate::names::Names;
@@ -30,12 +32,11 @@ impl Directory {
         })?;
 
         let mut patterns = Patterns::default();
-        let users = [section::USERS, section::USER_NAMES, section::USER_ALIASES, section::USER_IDS];
+        let users = kinds(Map::User);
         file.add_map(users, self.users.iter().map(|user| (user_head(user), user)), {
             |record, user| put_user(record, user, &mut patterns)
         })?;
-        let groups =
-            [section::GROUPS, section::GROUP_NAMES, section::GROUP_ALIASES, section::GROUP_IDS];
+        let groups = kinds(Map::Group);
         let members = MemberOrder::new(&self.member_names)?;
         file.add_map(groups, self.groups.iter().map(|group| (group_head(group), group)), {
             |record, group| put_group(record, group, &members, &mut patterns)
@@ -141,7 +142,11 @@ fn offset(len: usize) -> Result<u32, TooLarge> {
 }
 
 /// A table that is two thirds full: a miss then looks at five slots on average.
-fn put_index(out: &mut Vec<u8>, keys: &[(u32, u32)], offset_mask: u32) -> Result<(), TooLarge> {
+pub(crate) fn put_index(
+    out: &mut Vec<u8>,
+    keys: &[(u32, u32)],
+    offset_mask: u32,
+) -> Result<(), TooLarge> {
     let start = out.len();
     out.resize(start + (keys.len() * 3 / 2 + 1) * SLOT_LEN, 0);
     let slots = out[start..].as_chunks_mut::<SLOT_LEN>().0;
@@ -178,6 +183,9 @@ fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a
     }
     if let Some(expires) = user.expires {
         put_note(record, note::EXPIRES, &expires.to_le_bytes());
+    }
+    if user.locked {
+        put_note(record, note::LOCKED, &[]);
     }
 }
 

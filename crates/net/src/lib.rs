@@ -2,9 +2,11 @@
 //! a renewed certificate or a rotated keytab takes effect with the next connection.
 
 mod kerberos;
+pub mod objects;
 mod patience;
 mod resolver;
 mod secret;
+mod signing;
 mod socket;
 mod srv;
 mod tls;
@@ -14,6 +16,7 @@ use std::path::PathBuf;
 
 pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
+pub use signing::{PublicKey, SigningKey};
 pub use socket::Socket;
 pub use srv::{SrvTarget, look_up_srv};
 pub use tls::{Tls, TlsClient, TlsStream, channel_binding, explain_tls_failure};

@@ -45,6 +45,7 @@ pub mod note {
     pub const DN: u8 = 4;
     pub const DISABLED: u8 = 5;
     pub const EXPIRES: u8 = 6;
+    pub const LOCKED: u8 = 7;
 }
 
 /// Whether an id may never come from a directory: root's, and the one that means "no change" to

@@ -167,9 +167,14 @@ impl<'a> Notes<'a> {
         self.value(note::SOURCE_ID)
     }
 
-    /// Whether the directory has locked the account.
+    /// Whether the directory has disabled the account.
     pub fn is_disabled(&self) -> bool {
         self.value(note::DISABLED).is_some()
+    }
+
+    /// Whether `whosit lock` has shut the user out. Treat it as you treat a disabled account.
+    pub fn is_locked(&self) -> bool {
+        self.value(note::LOCKED).is_some()
     }
 
     /// When the account ends, in seconds since 1970.

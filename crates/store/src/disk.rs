@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
@@ -40,6 +40,7 @@ pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
 
 pub(crate) fn create_open_dir(path: &Path) -> io::Result<()> {
     fs::create_dir(path)?;
+    hand_over(path);
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }
 
@@ -51,6 +52,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error>
     let write = || {
         let mut file = File::create_new(&temporary)?;
         file.set_permissions(Permissions::from_mode(mode))?;
+        hand_over(&temporary);
         file.write_all(bytes)?;
         file.sync_all()?;
         fs::rename(&temporary, path)
@@ -59,6 +61,15 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error>
         _ = fs::remove_file(&temporary);
         Error::io("write", path, error)
     })
+}
+
+/// Gives something new to its folder's owner, so that `sudo whosit lock` leaves nothing that the
+/// service's own user cannot replace. For anyone but root it fails, and is not needed.
+pub(crate) fn hand_over(path: &Path) {
+    let folder = path.parent().and_then(|folder| fs::metadata(folder).ok());
+    if let Some(folder) = folder.filter(|folder| folder.uid() != 0) {
+        _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
+    }
 }
 
 pub(crate) fn temporary(path: &Path) -> PathBuf {
@@ -76,13 +87,24 @@ pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string_pretty(value)
         .map_err(|error| Error::io("write", path, error.into()))?;
-    replace(path, (json + "\n").as_bytes(), READ_ONLY)
+    update(path, (json + "\n").as_bytes())
 }
 
-/// For a file that is large, and that only whosit reads.
-pub(crate) fn write_dense_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
-    let json = serde_json::to_vec(value).map_err(|error| Error::io("write", path, error.into()))?;
-    replace(path, &json, READ_ONLY)
+/// Spares the disk a file that it has already, as at most of a publisher's heartbeats.
+pub(crate) fn update(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let may_be_same =
+        fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() == bytes.len() as u64);
+    if may_be_same && fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    replace(path, bytes, READ_ONLY)
+}
+
+/// For what is large, or is signed.
+pub(crate) fn json_line(value: &impl Serialize) -> Vec<u8> {
+    let mut json = serde_json::to_vec(value).expect("whosit's own types are all valid JSON");
+    json.push(b'\n');
+    json
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {

@@ -1,12 +1,13 @@
 //! The files of one generation.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use memmap2::Mmap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use whosit_directory::guard::{Hold, Retired, Settings};
-use whosit_directory::{Counts, Directory, Finding, KeptSlices, Trace};
+use whosit_directory::{Counts, Directory, Finding, KeptSlices, Person, Trace};
 use whosit_snapshot::Snapshot;
 
 use crate::{Error, disk};
@@ -34,6 +35,42 @@ pub struct Manifest {
     pub created: Timestamp,
     /// When the source was last read whole, whether or not it had changed.
     pub source_read: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<Lineage>,
+}
+
+/// The store that a generation was published in, or fetched from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage {
+    pub role: Role,
+    pub url: String,
+    pub id: String,
+    pub epoch: u64,
+    pub revision: u64,
+    /// How many changes the publisher holds.
+    pub holds: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Publisher,
+    Follower,
+}
+
+impl Manifest {
+    pub(crate) fn read(dir: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let path = dir.join(MANIFEST);
+        let Versioned { format } = disk::read_json(&path)?;
+        if format > FORMAT {
+            return Err(Error::TooNew { path, format });
+        }
+        disk::read_json(&path)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +88,26 @@ pub struct Record {
     pub retired: Retired,
     pub approvals: Vec<Approval>,
     pub slices: KeptSlices,
+    pub locks: Vec<Lock>,
+    pub rollback: Option<Rollback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lock {
+    #[serde(flatten)]
+    pub user: Person,
+    pub reason: String,
+    pub by: String,
+    pub at: Timestamp,
+}
+
+/// While it is in force, only lock-outs get through from the source.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rollback {
+    /// The one that is served again.
+    pub generation: u64,
+    pub by: String,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,16 +126,7 @@ pub struct Generation {
 
 impl Generation {
     pub(crate) fn open(dir: PathBuf) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let path = dir.join(MANIFEST);
-        let Versioned { format } = disk::read_json(&path)?;
-        if format > FORMAT {
-            return Err(Error::TooNew { path, format });
-        }
-        Ok(Self { manifest: disk::read_json(&path)?, file: disk::map(&dir.join(SNAPSHOT))?, dir })
+        Ok(Self { manifest: Manifest::read(&dir)?, file: disk::map(&dir.join(SNAPSHOT))?, dir })
     }
 
     /// Opens a generation whose manifest is damaged. Its snapshot carries a digest of its own.
@@ -95,6 +143,7 @@ impl Generation {
             counts: Counts::default(),
             created: Timestamp::UNIX_EPOCH,
             source_read: Timestamp::UNIX_EPOCH,
+            store: None,
         };
         Ok(Self { dir, manifest, file })
     }
@@ -102,6 +151,15 @@ impl Generation {
     /// The snapshot, checked as the NSS module checks it.
     pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
         Snapshot::new(&self.file).map_err(|error| self.damaged(error))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.file
+    }
+
+    /// A follower has the snapshot alone. Its report and its record are empty, and it has no trace.
+    pub fn is_followed(&self) -> bool {
+        self.manifest.store.as_ref().is_some_and(|store| store.role == Role::Follower)
     }
 
     /// Checks every byte of the snapshot against its own digest and the manifest's.
@@ -117,15 +175,18 @@ impl Generation {
     }
 
     pub fn report(&self) -> Result<Report, Error> {
-        disk::read_json(&self.dir.join(REPORT))
+        self.read_own(REPORT)
     }
 
     pub fn record(&self) -> Result<Record, Error> {
-        disk::read_json(&self.dir.join(RECORD))
+        self.read_own(RECORD)
     }
 
     pub fn trace(&self) -> Result<Trace, Error> {
-        disk::read_json(&self.dir.join(TRACE))
+        match &self.manifest.store {
+            Some(store) if self.is_followed() => Err(Error::Follows(store.url.clone())),
+            _ => disk::read_json(&self.dir.join(TRACE)),
+        }
     }
 
     /// Says which file a failed lookup was in.
@@ -141,9 +202,19 @@ impl Generation {
 
     /// What the source said when this generation was made, held changes included.
     pub(crate) fn proposed(&self) -> Result<Directory, Error> {
-        let path = self.dir.join(PROPOSED);
-        whosit_directory::verify(&disk::map(&path)?)
+        Snapshot::new(&self.proposed_file()?)
             .and_then(|snapshot| Directory::from_snapshot(&snapshot))
-            .map_err(|error| Error::damaged(&path, error))
+            .map_err(|error| Error::damaged(&self.dir.join(PROPOSED), error))
+    }
+
+    pub(crate) fn proposed_file(&self) -> Result<Mmap, Error> {
+        let path = self.dir.join(PROPOSED);
+        let file = disk::map(&path)?;
+        whosit_directory::verify(&file).map_err(|error| Error::damaged(&path, error))?;
+        Ok(file)
+    }
+
+    fn read_own<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, Error> {
+        if self.is_followed() { Ok(T::default()) } else { disk::read_json(&self.dir.join(name)) }
     }
 }

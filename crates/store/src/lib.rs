@@ -1,30 +1,47 @@
-//! The state folder: its generations, and the swap from one to the next.
+//! Generations: in the state folder, and in a store that a fleet follows.
 //!
 //! ```text
 //! current -> generations/7     swapped by rename, so that all files change together
 //! generations/7/snapshot       what the NSS module maps
 //!               manifest.json  its number, digest and times
 //!               report.json    what was left out or held back
-//!               record.json    who held each id, who approved what, and the domains' slices
+//!               record.json    who held each id, the approvals, locks and slices
 //!               trace.json     what `whosit explain` answers from
 //!               proposed       the snapshot that approving every hold would give
+//! history/7                    who made it and why, and the way to it and back
 //! counter                      tells readers of a swap
 //! ```
 
+mod amend;
+mod baseline;
 mod disk;
+mod error;
+mod fleet;
 mod generation;
+mod history;
+mod step;
 mod update;
 mod writer;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use generation::{Approval, Generation, Manifest, Record, Report};
-pub use update::{Baseline, Outcome, Proposal};
-pub use writer::Writer;
+pub use amend::Amendment;
+pub use baseline::Baseline;
+pub use error::Error;
+pub use fleet::{Follow, Followed, Follower, Publish, Publisher, is_for_followers};
+pub use generation::{
+    Approval, Generation, Lineage, Lock, Manifest, Record, Report, Role, Rollback,
+};
+pub use step::LogEntry;
+pub use update::{Editor, Outcome, Proposal};
+pub use writer::Claim;
 
 /// Where the NSS module looks.
 pub const DEFAULT_STATE: &str = "/var/lib/whosit";
+
+/// The one object of a store that changes.
+pub const HEAD: &str = "head";
 
 #[derive(Clone, Debug)]
 pub struct State {
@@ -42,11 +59,15 @@ impl State {
 
     /// The generation that is being served.
     pub fn current(&self) -> Result<Generation, Error> {
-        let number = self.current_number()?.ok_or_else(|| Error::NoSnapshot(self.dir.clone()))?;
-        Generation::open(self.generation_dir(number))
+        Generation::open(self.current_dir()?)
     }
 
-    /// Reads a small file that [`Writer::remember`] wrote.
+    /// The manifest alone, which can be whole where the snapshot is not.
+    pub fn manifest(&self) -> Result<Manifest, Error> {
+        Manifest::read(&self.current_dir()?)
+    }
+
+    /// Reads a small file that [`Claim::remember`] wrote.
     pub fn recall<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
         let path = self.dir.join(name);
         path.exists().then(|| disk::read_json(&path)).transpose().map_err(|error| match error {
@@ -55,6 +76,12 @@ impl State {
         })
     }
 
+    fn current_dir(&self) -> Result<PathBuf, Error> {
+        let number = self.current_number()?.ok_or_else(|| Error::NoSnapshot(self.dir.clone()))?;
+        Ok(self.generation_dir(number))
+    }
+
+    /// A folder's number is its generation's, unless a new epoch has begun the count again.
     fn current_number(&self) -> Result<Option<u64>, Error> {
         let link = self.dir.join("current");
         match std::fs::read_link(&link) {
@@ -73,55 +100,5 @@ impl State {
 
     fn generation_dir(&self, number: u64) -> PathBuf {
         self.generations_dir().join(number.to_string())
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("there is no snapshot in {}; run `whosit sync` first", .0.display())]
-    NoSnapshot(PathBuf),
-    #[error("cannot {action} {}: {cause}{}", path.display(), cure(cause))]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
-    #[error("{}: {problem}; `whosit sync` writes a new generation", path.display())]
-    Damaged { path: PathBuf, problem: String },
-    #[error("{}: {problem}; remove the file, and whosit starts it afresh", path.display())]
-    DamagedNote { path: PathBuf, problem: String },
-    #[error("{} was written by a newer whosit (format {format}); upgrade this one", path.display())]
-    TooNew { path: PathBuf, format: u32 },
-    #[error("another whosit is already writing to {}; wait for it to finish", .0.display())]
-    Busy(PathBuf),
-    #[error(
-        "the source gave no user that can be served; check that it has some and, for LDAP, the \
-         search base, the object class and what the bind DN may read"
-    )]
-    Empty,
-    #[error(
-        "no change is held under the id `{0}`. If the source has changed since you looked, so has \
-         the id: review it again with `whosit status`"
-    )]
-    NoSuchHold(String),
-    #[error("hold {0} takes an id that another hold keeps with its holder; approve them together")]
-    Entangled(String),
-    #[error(transparent)]
-    TooLarge(#[from] whosit_directory::limits::TooLarge),
-}
-
-impl Error {
-    fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
-        Self::Io { action, path: path.to_owned(), cause }
-    }
-
-    fn damaged(path: &Path, problem: impl ToString) -> Self {
-        Self::Damaged { path: path.to_owned(), problem: problem.to_string() }
-    }
-}
-
-fn cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "; free some space there",
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-            "; run as the folder's owner, or name another with --state"
-        }
-        _ => "",
     }
 }

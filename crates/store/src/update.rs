@@ -1,13 +1,18 @@
-//! From a proposed directory, or an approval, through the guard to the next generation.
+//! From a proposed directory, through the guard, to the next generation: in the store first, if
+//! there is one, and then in the state folder.
 
 use jiff::Timestamp;
-use whosit_directory::guard::{Hold, Review, Settings, Terms, id_of_all};
-use whosit_directory::{Finding, KeptSlices, Resolved};
+use whosit_directory::diff::{self, Difference, Tally};
+use whosit_directory::guard::{Hold, Review, Settings, Terms};
+use whosit_directory::{Directory, Finding, LockOuts, Map, Resolved, patch};
 use whosit_snapshot::Snapshot;
 
-use crate::generation::{Approval, FORMAT, Generation, Manifest, RECORD, Record, Report};
-use crate::writer::{Files, Writer};
-use crate::{Error, disk};
+use crate::baseline::Baseline;
+use crate::fleet::{Publisher, Session};
+use crate::generation::{FORMAT, Manifest, Record, Report};
+use crate::step::{End, Header, LogEntry, Step};
+use crate::writer::{Files, Ledger, Writer};
+use crate::{Error, State};
 
 /// One whole read of the sources.
 pub struct Proposal {
@@ -20,194 +25,251 @@ pub struct Proposal {
 pub struct Outcome {
     pub manifest: Manifest,
     pub report: Report,
+    pub record: Record,
     pub is_new: bool,
+    /// From the generation before, if there was one.
+    pub differences: Vec<Difference>,
 }
 
-/// The generation that a proposal is compared with.
-pub struct Baseline {
-    generation: Generation,
-    report: Report,
-    record: Record,
-    /// Only its snapshot is known to be whole, so it must be replaced even if nothing changed.
-    is_salvaged: bool,
+/// One change to a state folder, and to the store that it is published in.
+pub struct Editor<'a> {
+    pub(crate) writer: Writer,
+    pub(crate) session: Option<Session<'a>>,
+    pub(crate) baseline: Option<Baseline>,
+    /// Damage that was found on the way to the baseline.
+    pub warnings: Vec<Finding>,
 }
 
-impl Baseline {
-    fn open(generation: Generation) -> Result<Self, Error> {
-        generation.verify()?;
-        generation.release_memory();
-        let (report, record) = (generation.report()?, generation.record()?);
-        Ok(Self { generation, report, record, is_salvaged: false })
-    }
-
-    pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
-        self.generation.snapshot()
-    }
-
-    pub fn slices(&self) -> &KeptSlices {
-        &self.record.slices
-    }
+/// What a generation is made for, if not for a sync alone.
+#[derive(Default)]
+pub(crate) struct Occasion {
+    pub(crate) action: &'static str,
+    pub(crate) detail: String,
+    pub(crate) by: Option<String>,
+    pub(crate) approved: Vec<String>,
+    /// What a rollback serves.
+    pub(crate) restored: Option<Directory>,
 }
 
-impl Writer {
-    /// The newest generation whose snapshot is whole. Each damaged one adds a warning to `findings`.
-    pub fn baseline(&self, findings: &mut Vec<Finding>) -> Result<Option<Baseline>, Error> {
-        for number in self.numbers()? {
-            let dir = self.state.generation_dir(number);
-            let damage = match Generation::open(dir).and_then(Baseline::open) {
-                Ok(baseline) => return Ok(Some(baseline)),
-                Err(Error::Damaged { path, problem }) => format!("{}: {problem}", path.display()),
-                Err(error) => return Err(error),
-            };
-            if let Some(baseline) = self.salvage(number) {
-                findings.push(Finding::warning(format!("{damage}; that generation is replaced")));
-                return Ok(Some(baseline));
-            }
-            findings.push(Finding::warning(format!(
-                "{damage}; changes are not checked against that generation"
-            )));
+impl State {
+    /// Waits for the folder's lock, and catches up with the store. A baseline from an earlier
+    /// [`Editor::finish`] saves checking the snapshot again, if it is still the current one.
+    pub fn edit<'a>(
+        &self,
+        publisher: Option<&'a Publisher>,
+        known: Option<Baseline>,
+    ) -> Result<Editor<'a>, Error> {
+        let mut editor = self.edit_alone(known)?;
+        if let Some(publisher) = publisher {
+            editor.catch_up(publisher.open()?)?;
         }
-        Ok(None)
+        Ok(editor)
     }
 
-    /// The guard needs little more than a whole snapshot. An older record is better than none.
-    fn salvage(&self, number: u64) -> Option<Baseline> {
-        let dir = |number| self.state.generation_dir(number);
-        let generation = Generation::without_manifest(dir(number), number).ok()?;
-        generation.release_memory();
-        let mut numbers = self.numbers().ok()?.into_iter().filter(|&older| older <= number);
-        let record = numbers.find_map(|it| disk::read_json(&dir(it).join(RECORD)).ok());
-        let (report, record) =
-            (generation.report().unwrap_or_default(), record.unwrap_or_default());
-        Some(Baseline { generation, report, record, is_salvaged: true })
+    pub(crate) fn edit_alone<'a>(&self, known: Option<Baseline>) -> Result<Editor<'a>, Error> {
+        let (writer, mut warnings) = (self.lock()?, Vec::new());
+        let is_current = |it: &Baseline| {
+            it.is_intact && self.manifest().is_ok_and(|manifest| manifest == *it.manifest())
+        };
+        let baseline = match known.filter(is_current) {
+            None => writer.baseline(&mut warnings)?,
+            known => known,
+        };
+        Ok(Editor { writer, session: None, baseline, warnings })
+    }
+}
+
+impl Editor<'_> {
+    pub fn baseline(&self) -> Option<&Baseline> {
+        self.baseline.as_ref()
+    }
+
+    /// Gives up the lock, having changed nothing more.
+    pub fn finish(self) -> Option<Baseline> {
+        self.baseline
+    }
+
+    /// Whether another publisher has read the source since `read_at`. An older read would undo what
+    /// that one saw. A time in the future is a wrong clock, and stops nobody.
+    pub fn has_later_read(&self, read_at: Timestamp, now: Timestamp) -> bool {
+        let last = self.baseline().filter(|_| self.session.is_some()).map(Baseline::manifest);
+        last.is_some_and(|last| read_at < last.source_read && last.source_read <= now)
     }
 
     /// Installs what the guard lets through.
-    pub fn propose(
-        &self,
-        baseline: Option<Baseline>,
-        proposal: Proposal,
-        now: Timestamp,
-    ) -> Result<Outcome, Error> {
-        if baseline.is_none() && proposal.resolved.directory.counts().users == 0 {
+    pub fn propose(self, proposal: Proposal, now: Timestamp) -> Result<Outcome, Error> {
+        if self.baseline.is_none() && proposal.resolved.directory.counts().users == 0 {
             return Err(Error::Empty);
         }
-        self.advance(baseline, proposal, &[], now)
+        let record = self.baseline().map(|it| it.record.clone()).unwrap_or_default();
+        self.advance(proposal, record, Occasion { action: "sync", ..Occasion::default() }, now)
     }
 
-    /// Lets held changes through, exactly as they were when `status` showed them under these ids.
-    pub fn approve(&self, ids: &[String], by: &str, now: Timestamp) -> Result<Outcome, Error> {
-        let mut baseline = Baseline::open(self.state.current()?)?;
-        let Report { sources, findings, holds, guard } = baseline.report.clone();
-        let all = id_of_all(&holds);
-        let is_known = |id: &&String| holds.iter().any(|hold| **id == hold.id || **id == all);
-        if let Some(unknown) = ids.iter().find(|id| !is_known(id)) {
-            return Err(Error::NoSuchHold(unknown.clone()));
-        }
-        let mut approved = Vec::new();
-        for Hold { id, summary, .. } in holds {
-            if ids.contains(&id) || ids.contains(&all) {
-                approved.push(id.clone());
-                baseline.record.approvals.push(Approval {
-                    hold: id,
-                    summary,
-                    by: by.into(),
-                    at: now,
-                });
-            }
-        }
-        let directory = baseline.generation.proposed()?;
-        let read_at = baseline.generation.manifest.source_read;
-        // A damaged trace costs `explain` until the next sync, and must not stop an approval.
-        let trace = baseline.generation.trace().unwrap_or_default();
-        let resolved = Resolved { directory, findings, trace, slices: baseline.slices().clone() };
-        let proposal = Proposal { resolved, sources, guard, read_at };
-        self.advance(Some(baseline), proposal, &approved, now)
+    /// Notes that the source said the same at `read_at` as when it was last proposed.
+    pub fn confirm(mut self, read_at: Timestamp) -> Result<(), Error> {
+        let baseline = self.take_baseline()?;
+        let manifest = Manifest { source_read: read_at, ..baseline.manifest().clone() };
+        self.commit_again(&baseline, manifest)
     }
 
-    fn advance(
-        &self,
-        baseline: Option<Baseline>,
+    pub(crate) fn take_baseline(&mut self) -> Result<Baseline, Error> {
+        self.baseline.take().ok_or_else(|| Error::NoSnapshot(self.writer.state.dir.clone()))
+    }
+
+    /// Commits the baseline's own files under another manifest.
+    pub(crate) fn commit_again(&mut self, it: &Baseline, manifest: Manifest) -> Result<(), Error> {
+        let proposed = it.has_proposed().then(|| it.generation.proposed_file()).transpose()?;
+        let ledger =
+            Ledger { report: &it.report, record: &it.record, proposed: proposed.as_deref() };
+        let (snapshot, ledger) = (it.generation.bytes(), Some(ledger));
+        self.commit(Files { manifest, snapshot, steps: &[], ledger, trace: None }, Some(it))
+            .map(drop)
+    }
+
+    pub(crate) fn advance(
+        mut self,
         proposal: Proposal,
-        approved: &[String],
+        mut record: Record,
+        occasion: Occasion,
         now: Timestamp,
     ) -> Result<Outcome, Error> {
         let Proposal { resolved, sources, guard, read_at } = proposal;
         let Resolved { mut directory, findings, trace, slices } = resolved;
-        let mut record = baseline.as_ref().map(|it| it.record.clone()).unwrap_or_default();
-        let same_slices = std::mem::replace(&mut record.slices, slices) == record.slices;
+        let Occasion { action, detail, by, approved, restored } = occasion;
+        let baseline = self.baseline.take();
+        record.slices = slices;
         let (mut holds, mut proposed) = (Vec::new(), None);
-        if let Some(Baseline { generation, report, .. }) = &baseline {
-            let damaged = |error| generation.damaged(error);
-            let terms = Terms {
-                settings: guard,
-                retired: &record.retired,
-                outstanding: &report.holds,
-                approved,
-            };
-            let review =
-                Review::new(&generation.snapshot()?, &directory, terms).map_err(damaged)?;
-            if let Some(hold) = review.holds().iter().find(|hold| approved.contains(&hold.id)) {
-                return Err(Error::Entangled(hold.id.clone()));
-            }
-            proposed = (!review.holds().is_empty()).then(|| directory.clone());
-            holds = review.apply(&mut directory, &mut record.retired).map_err(damaged)?;
-            generation.release_memory();
+        if let Some(baseline) = &baseline {
+            let verdict = Verdict { baseline, guard, approved: &approved, restored };
+            (holds, proposed) = verdict.apply(&mut directory, &mut record)?;
+            baseline.generation.release_memory();
         }
+        directory.lock_only(record.locks.iter().map(|lock| &lock.user));
         let (counts, bytes) = (directory.counts(), directory.to_snapshot()?);
         // Freeing half a million small things takes as long as writing the file, and need not wait.
         _ = std::thread::Builder::new().spawn(move || drop(directory));
-        let written = |error| Error::damaged(&self.state.dir, error);
+        let written = |error| Error::damaged(&self.writer.state.dir, error);
         let snapshot = Snapshot::new(&bytes).map_err(written)?;
-        if let Some(proposed) = &proposed {
+        if let Some(proposed) = proposed.as_ref().filter(|_| !holds.is_empty()) {
             // `approve` will compare with this generation, not the last, and must find these ids.
-            let terms = Terms {
-                settings: guard,
-                retired: &record.retired,
-                outstanding: &holds,
-                approved: &[],
-            };
+            let retired = &record.retired;
+            let terms = Terms { settings: guard, retired, outstanding: &holds, approved: &[] };
             holds = Review::new(&snapshot, proposed, terms).map_err(written)?.holds().to_vec();
         }
         let proposed = proposed.map(|proposed| proposed.to_snapshot()).transpose()?;
 
         let report = Report { sources, findings, holds, guard };
         let digest = hex::encode(snapshot.digest());
-        let current = self.current_number()?;
-        let unchanged =
-            baseline.filter(|Baseline { generation, report: last, is_salvaged, .. }| {
-                let manifest = &generation.manifest;
-                !is_salvaged
-                    && same_slices
-                    && Some(manifest.generation) == current
-                    && manifest.digest == digest
-                    && last.holds == report.holds
-            });
-        let manifest = match &unchanged {
-            Some(same) => Manifest { source_read: read_at, ..same.generation.manifest.clone() },
-            None => Manifest {
-                format: FORMAT,
-                generation: self.numbers()?.first().unwrap_or(&0) + 1,
-                digest,
-                bytes: bytes.len() as u64,
-                counts,
-                created: now,
-                source_read: read_at,
-            },
+        let unchanged = baseline.as_ref().filter(|it| {
+            it.is_intact
+                && (it.manifest().digest == digest && it.record == record)
+                && it.report.holds == report.holds
+        });
+        let (mut steps, mut differences) = (Vec::new(), Vec::new());
+        let manifest = match unchanged {
+            Some(same) => Manifest { source_read: read_at, ..same.manifest().clone() },
+            None => {
+                let generation = self.last_generation(baseline.as_ref())? + 1;
+                let mut patches = [Vec::new(), Vec::new()];
+                if let Some(old) = baseline.as_ref().map(|it| it.generation.bytes()) {
+                    differences = diff::between(old, &bytes).map_err(written)?;
+                    let (there, back) = (patch::make(old, &bytes), patch::make(&bytes, old));
+                    patches = [there.map_err(written)?, back.map_err(written)?];
+                }
+                let tally = |map, count| match baseline {
+                    Some(_) => Tally::of(&differences, map),
+                    None => Tally { added: count, ..Tally::default() },
+                };
+                let log = LogEntry {
+                    generation,
+                    created: now,
+                    action: action.into(),
+                    detail,
+                    by,
+                    users: tally(Map::User, counts.users),
+                    groups: tally(Map::Group, counts.groups),
+                    holds: report.holds.len(),
+                };
+                let manifest = Manifest {
+                    format: FORMAT,
+                    generation,
+                    digest,
+                    bytes: bytes.len() as u64,
+                    counts,
+                    created: now,
+                    source_read: read_at,
+                    store: None,
+                };
+                let from = baseline.as_ref().map(|it| End::from(it.manifest()));
+                let previous = self.session.as_ref().and_then(Session::last_step);
+                let header =
+                    Header { log, from, to: End::from(&manifest), previous, forward_len: 0 };
+                steps.push(Step::new(header, patches));
+                manifest
+            }
         };
-        let proposed = proposed.as_deref();
-        let files = Files {
-            manifest: &manifest,
-            snapshot: &bytes,
-            proposed,
-            report: &report,
-            record: &record,
-            trace: &trace,
-        };
-        match &unchanged {
-            Some(same) => self.refresh(&same.generation, &files)?,
-            None => self.install(&files)?,
+        let ledger =
+            Some(Ledger { report: &report, record: &record, proposed: proposed.as_deref() });
+        let files =
+            Files { manifest, snapshot: &bytes, steps: &steps, ledger, trace: Some(&trace) };
+        let manifest = self.commit(files, unchanged)?;
+        Ok(Outcome { manifest, report, record, is_new: unchanged.is_none(), differences })
+    }
+
+    /// A damaged generation keeps its number too.
+    fn last_generation(&self, baseline: Option<&Baseline>) -> Result<u64, Error> {
+        Ok(match baseline {
+            Some(baseline) if baseline.is_intact => baseline.manifest().generation,
+            _ => self.writer.numbers()?.first().copied().unwrap_or(0),
+        })
+    }
+
+    /// The store's conditional write decides, so it comes first. `same` is the current generation,
+    /// if that stays.
+    fn commit(&mut self, mut files: Files<'_>, same: Option<&Baseline>) -> Result<Manifest, Error> {
+        files.manifest.store = self.session.as_mut().map(|it| it.publish(&files)).transpose()?;
+        match same.filter(|it| it.is_intact && !it.generation.is_followed()) {
+            Some(same) => self.writer.refresh(&same.generation, &files)?,
+            None => self.writer.install(&files)?,
         }
-        Ok(Outcome { manifest, report, is_new: unchanged.is_none() })
+        Ok(files.manifest)
+    }
+}
+
+/// Decides what of a proposed directory is served.
+struct Verdict<'a> {
+    baseline: &'a Baseline,
+    guard: Settings,
+    approved: &'a [String],
+    restored: Option<Directory>,
+}
+
+impl Verdict<'_> {
+    /// Returns the holds and, if `directory` had to be changed, what it was.
+    fn apply(
+        self,
+        directory: &mut Directory,
+        record: &mut Record,
+    ) -> Result<(Vec<Hold>, Option<Directory>), Error> {
+        let Self { baseline, guard, approved, restored } = self;
+        let damaged = |error| baseline.generation.damaged(error);
+        let mut proposed = None;
+        if record.rollback.is_some() {
+            let mut kept = restored.map_or_else(|| baseline.served(), Ok)?;
+            kept.carry(&LockOuts::of(directory));
+            proposed = Some(std::mem::replace(directory, kept));
+        }
+        let outstanding = &baseline.report.holds;
+        let terms = Terms { settings: guard, retired: &record.retired, outstanding, approved };
+        let review = Review::new(&baseline.snapshot()?, directory, terms).map_err(damaged)?;
+        if proposed.is_some() {
+            review.waive(directory, &mut record.retired);
+            return Ok((Vec::new(), proposed));
+        }
+        if let Some(hold) = review.holds().iter().find(|hold| approved.contains(&hold.id)) {
+            return Err(Error::Entangled(hold.id.clone()));
+        }
+        let proposed = (!review.holds().is_empty()).then(|| directory.clone());
+        Ok((review.apply(directory, &mut record.retired).map_err(damaged)?, proposed))
     }
 }

@@ -4,51 +4,92 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use whosit_directory::Trace;
 
 use crate::generation::{self as names, Generation, Manifest, Record, Report};
+use crate::step::Step;
 use crate::{Error, State, disk};
 
 /// The older ones stand in when the current one is found damaged.
 const GENERATIONS_KEPT: usize = 3;
 
-/// The one process that may change a state folder.
-pub struct Writer {
+/// How long a command waits for another's change to end.
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+
+/// The one `sync` or `serve` that feeds a state folder. Other commands can still change it.
+pub struct Claim {
+    state: State,
+    _lock: File,
+}
+
+/// Held for the length of one change.
+pub(crate) struct Writer {
     pub(crate) state: State,
     _lock: File,
 }
 
 pub(crate) struct Files<'a> {
-    pub(crate) manifest: &'a Manifest,
+    pub(crate) manifest: Manifest,
     pub(crate) snapshot: &'a [u8],
-    pub(crate) proposed: Option<&'a [u8]>,
+    /// Those that led here and are not in the history yet, the oldest first.
+    pub(crate) steps: &'a [Step],
+    /// A follower has none.
+    pub(crate) ledger: Option<Ledger<'a>>,
+    /// Without one, the last is kept.
+    pub(crate) trace: Option<&'a Trace>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ledger<'a> {
     pub(crate) report: &'a Report,
     pub(crate) record: &'a Record,
-    pub(crate) trace: &'a Trace,
+    pub(crate) proposed: Option<&'a [u8]>,
 }
 
 impl State {
-    /// Takes the folder's lock, which the kernel gives up when the process ends in any way.
-    pub fn lock(&self) -> Result<Writer, Error> {
+    pub fn claim(&self) -> Result<Claim, Error> {
+        let claim = Claim { state: self.clone(), _lock: self.lock_file("claim", Duration::ZERO)? };
+        let _writer = self.lock()?;
+        sweep(&self.dir);
+        Ok(claim)
+    }
+
+    pub(crate) fn lock(&self) -> Result<Writer, Error> {
+        let writer = Writer { state: self.clone(), _lock: self.lock_file("lock", LOCK_PATIENCE)? };
+        writer.prune()?;
+        sweep(&self.dir.join("current"));
+        Ok(writer)
+    }
+
+    /// The kernel gives the lock up when the process ends in any way.
+    fn lock_file(&self, name: &str, patience: Duration) -> Result<File, Error> {
         disk::make_dir(&self.generations_dir())?;
-        let path = self.dir.join("lock");
+        let (path, started) = (self.dir.join(name), Instant::now());
         // Whoever can open the file can hold the lock, and so stop every sync.
         let lock = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
         let lock = lock.map_err(|error| Error::io("open", &path, error))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Busy(self.dir.clone()),
-            TryLockError::Error(error) => Error::io("lock", &path, error),
-        })?;
-        let writer = Writer { state: self.clone(), _lock: lock };
-        writer.prune()?;
-        writer.sweep();
-        Ok(writer)
+        disk::hand_over(&path);
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path, error)),
+                Err(_) if started.elapsed() >= patience => {
+                    return Err(Error::Busy(self.dir.clone()));
+                }
+                Err(_) => std::thread::sleep(Duration::from_millis(5)),
+            }
+        }
     }
 }
 
-impl Writer {
+impl Claim {
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
     /// Keeps a small file beside the generations, or with `None` removes it.
     pub fn remember(&self, name: &str, value: Option<&impl Serialize>) -> Result<(), Error> {
         let path = self.state.dir.join(name);
@@ -59,6 +100,19 @@ impl Writer {
             None => ignore_missing(fs::remove_file(&path))
                 .map_err(|error| Error::io("remove", &path, error)),
         }
+    }
+}
+
+impl Writer {
+    /// The newest manifest that is whole. Damage must not make a follower forget how far it was.
+    pub(crate) fn last_manifest(&self) -> Result<Option<Manifest>, Error> {
+        for number in self.numbers()? {
+            match Manifest::read(&self.state.generation_dir(number)) {
+                Err(Error::Damaged { .. }) => {}
+                other => return other.map(Some),
+            }
+        }
+        Ok(None)
     }
 
     /// The number of the generation that is being served, if the link leads to one.
@@ -81,21 +135,20 @@ impl Writer {
     }
 
     pub(crate) fn install(&self, files: &Files<'_>) -> Result<(), Error> {
-        let number = files.manifest.generation;
+        let generation = files.manifest.generation;
+        let number = generation.max(self.numbers()?.first().unwrap_or(&0) + 1);
         let installed =
             self.write(&self.state.generation_dir(number), files).and_then(|()| self.swap(number));
+        if installed.is_ok() {
+            self.state.prune_history(generation);
+        }
         // On a full disk this also takes away what was written so far.
         installed.and(self.prune())
     }
 
     /// Notes a read of the source that changed nothing that is served.
     pub(crate) fn refresh(&self, current: &Generation, files: &Files<'_>) -> Result<(), Error> {
-        if let Some(proposed) = files.proposed {
-            disk::replace(&current.dir.join(names::PROPOSED), proposed, disk::READ_ONLY)?;
-        }
-        disk::write_json(&current.dir.join(names::REPORT), files.report)?;
-        disk::write_dense_json(&current.dir.join(names::TRACE), files.trace)?;
-        disk::write_json(&current.dir.join(names::MANIFEST), files.manifest)?;
+        write_papers(&current.dir, files)?;
         // A writer that was killed in its swap has left readers checking the file on every call.
         let counter = Counter::open(&self.state.dir)?;
         if counter.value % 2 == 1 { counter.set(counter.value.wrapping_add(1)) } else { Ok(()) }
@@ -104,13 +157,13 @@ impl Writer {
     fn write(&self, dir: &Path, files: &Files<'_>) -> Result<(), Error> {
         disk::create_open_dir(dir).map_err(|error| Error::io("create", dir, error))?;
         disk::replace(&dir.join(names::SNAPSHOT), files.snapshot, disk::READ_ONLY)?;
-        if let Some(proposed) = files.proposed {
-            disk::replace(&dir.join(names::PROPOSED), proposed, disk::READ_ONLY)?;
+        files.steps.iter().try_for_each(|step| self.state.keep_step(step))?;
+        if files.ledger.is_some() && files.trace.is_none() {
+            let last = fs::read(self.state.dir.join("current").join(names::TRACE));
+            let trace = last.unwrap_or_else(|_| disk::json_line(&Trace::default()));
+            disk::replace(&dir.join(names::TRACE), &trace, disk::READ_ONLY)?;
         }
-        disk::write_json(&dir.join(names::REPORT), files.report)?;
-        disk::write_json(&dir.join(names::RECORD), files.record)?;
-        disk::write_dense_json(&dir.join(names::TRACE), files.trace)?;
-        disk::write_json(&dir.join(names::MANIFEST), files.manifest)?;
+        write_papers(dir, files)?;
         disk::sync_dir(dir)?;
         disk::sync_dir(&self.state.generations_dir())
     }
@@ -148,16 +201,29 @@ impl Writer {
         }
         Ok(())
     }
+}
 
-    /// Removes the temporary files of a killed writer. One that stays does no harm.
-    fn sweep(&self) {
-        for dir in [self.state.dir.clone(), self.state.dir.join("current")] {
-            let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|file| file.path());
-            for path in paths.filter(|path| disk::is_temporary(path)) {
-                _ = fs::remove_file(path);
-            }
-        }
+/// Removes the temporary files of a killed writer. One that stays does no harm.
+fn sweep(dir: &Path) {
+    let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|file| file.path());
+    for path in paths.filter(|path| disk::is_temporary(path)) {
+        _ = fs::remove_file(path);
     }
+}
+
+/// All but the snapshot. The manifest goes last, as it says that the others are there.
+fn write_papers(dir: &Path, files: &Files<'_>) -> Result<(), Error> {
+    if let Some(Ledger { report, record, proposed }) = files.ledger {
+        if let Some(proposed) = proposed {
+            disk::update(&dir.join(names::PROPOSED), proposed)?;
+        }
+        disk::write_json(&dir.join(names::REPORT), report)?;
+        disk::write_json(&dir.join(names::RECORD), record)?;
+    }
+    if let Some(trace) = files.trace {
+        disk::update(&dir.join(names::TRACE), &disk::json_line(trace))?;
+    }
+    disk::write_json(&dir.join(names::MANIFEST), &files.manifest)
 }
 
 /// Readers map this file, so once it is there it is never replaced and never shrinks.

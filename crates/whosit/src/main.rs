@@ -3,6 +3,7 @@
 
 mod cli;
 mod commands;
+mod feed;
 mod host;
 mod output;
 
@@ -39,7 +40,7 @@ fn main() -> ExitCode {
 fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
     match command {
         Command::Sync { from, learn_ids, format } => {
-            let slices = if learn_ids { sync::Slices::Learn } else { sync::Slices::Keep };
+            let slices = if learn_ids { feed::Slices::Learn } else { feed::Slices::Keep };
             sync::run(&paths, from.as_deref(), slices, format)
         }
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),

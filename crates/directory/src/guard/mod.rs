@@ -89,6 +89,11 @@ impl<'a> Review<'a> {
         &self.held.holds
     }
 
+    /// Lets every change through, as a rollback does, and still notes the ids that are given up.
+    pub fn waive(self, proposed: &Directory, retired: &mut Retired) {
+        retired.update(&self.before, proposed);
+    }
+
     /// Takes the held changes back out of `proposed`, and notes in `retired` the ids that then
     /// have no holder any more.
     pub fn apply(

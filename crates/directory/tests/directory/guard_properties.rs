@@ -9,7 +9,7 @@ use crate::guard::Site;
 
 /// Few names, ids and source ids, so that any two directories are full of renames, swaps and
 /// reuse. No id is used twice within one.
-fn any_directory() -> impl Strategy<Value = String> {
+pub(crate) fn any_directory() -> impl Strategy<Value = String> {
     let some_of = |count: u32| Just((0..count).collect::<Vec<_>>()).prop_shuffle();
     let shape = (
         some_of(9),

@@ -6,4 +6,5 @@ mod guard;
 mod guard_properties;
 mod membership;
 mod names;
+mod patches;
 mod screening;

@@ -12,7 +12,11 @@ pub(crate) fn run(paths: &Paths, ids: &[String], format: Format) -> anyhow::Resu
     let (started, state) = (Instant::now(), paths.state());
     // Taking the lock would make a state folder where there is none.
     state.current()?;
-    let outcome = state.lock()?.approve(ids, &approver(), Timestamp::now())?;
+    let outcome = state.edit(None, None)?.amend(
+        whosit_store::Amendment::Approve(ids),
+        &approver(),
+        Timestamp::now(),
+    )?;
     sync::print_outcome(&outcome, started, format)
 }
 

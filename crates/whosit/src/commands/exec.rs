@@ -11,6 +11,7 @@ use whosit_store::{DEFAULT_STATE, State};
 
 use super::{config, sync};
 use crate::cli::Paths;
+use crate::feed::Slices;
 use crate::{Exit, MODULE};
 
 /// Returns only if the command could not be started. Signals and the exit status are then the
@@ -22,9 +23,7 @@ pub(crate) fn run(paths: &Paths, from: Option<&str>, command: &[OsString]) -> an
         let (config, warnings) = config::load(paths, from)?;
         Namespace::enter()?.prepare(MODULE, None, target)?;
         sync::print_findings(
-            &sync::sync(&State::new(target), &config, sync::Slices::Keep, warnings)?
-                .report
-                .findings,
+            &sync::sync(&State::new(target), &config, Slices::Keep, warnings)?.report.findings,
         );
     } else {
         state.current()?.snapshot()?;

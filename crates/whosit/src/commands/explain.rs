@@ -4,11 +4,11 @@ use std::io;
 
 use anyhow::Context;
 use serde_json::json;
-use whosit_directory::{Account, Map, Membership, Trace};
+use whosit_directory::{Account, Map, Membership, Trace, find_group, find_user};
 use whosit_snapshot::User;
 use whosit_store::{Generation, Report};
 
-use super::lookup::{dn, find_group, find_user};
+use super::lookup::dn;
 use crate::Exit;
 use crate::cli::{Format, Paths};
 use crate::output::{self, line};

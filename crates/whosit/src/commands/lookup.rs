@@ -5,6 +5,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use whosit_directory::{find_group, find_user};
 use whosit_snapshot::{self as stored, Error, Snapshot};
 
 use crate::cli::{Format, Map, Paths};
@@ -52,23 +53,6 @@ pub(crate) fn id(paths: &Paths, key: &str, format: Format) -> anyhow::Result<Exi
     Ok(Exit::Done)
 }
 
-/// A number is an id first, as in getent, and then a name: directories do have such names.
-pub(crate) fn find_user<'a>(
-    snapshot: &Snapshot<'a>,
-    key: &str,
-) -> Result<Option<stored::User<'a>>, Error> {
-    let by_id = key.parse().map_or(Ok(None), |uid| snapshot.user_by_uid(uid))?;
-    by_id.map_or_else(|| snapshot.user_by_name(key.as_bytes()), |user| Ok(Some(user)))
-}
-
-pub(crate) fn find_group<'a>(
-    snapshot: &Snapshot<'a>,
-    key: &str,
-) -> Result<Option<stored::Group<'a>>, Error> {
-    let by_id = key.parse().map_or(Ok(None), |gid| snapshot.group_by_gid(gid))?;
-    by_id.map_or_else(|| snapshot.group_by_name(key.as_bytes()), |group| Ok(Some(group)))
-}
-
 fn select<R>(
     keys: &[String],
     all: impl Iterator<Item = Result<R, Error>>,
@@ -112,6 +96,7 @@ struct User<'a> {
     gids: Vec<u32>,
     dn: Option<String>,
     disabled: bool,
+    locked: bool,
     expires: Option<jiff::Timestamp>,
 }
 
@@ -128,6 +113,7 @@ impl<'a> User<'a> {
             gids: user.gids().collect::<Result<_, _>>()?,
             dn: dn(snapshot, user.name, user.notes),
             disabled: user.notes.is_disabled(),
+            locked: user.notes.is_locked(),
             expires: user.notes.expires().and_then(time),
         })
     }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde_json::json;
 use whosit_directory::guard::{Hold, id_of_all};
 
-use super::sync::{FAILURE_FILE, Failure};
 use crate::Exit;
 use crate::cli::{Format, Paths};
+use crate::feed::{FAILURE_FILE, Failure};
 use crate::output::{self, count, line};
 
 const SHOWN: usize = 10;

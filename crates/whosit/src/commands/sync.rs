@@ -4,38 +4,20 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use whosit_config::{Config, Domain};
-use whosit_directory::{Entries, Finding, Resolver};
+use whosit_directory::{Entries, Finding};
 use whosit_sources::{TlsHistory, TlsMemory};
-use whosit_store::{Outcome, Proposal, State, Writer};
+use whosit_store::{Claim, Outcome, State};
 
 use super::config;
 use crate::Exit;
 use crate::cli::{Format, Paths};
-use crate::host::sssd_id;
+use crate::feed::{self, Read, Slices, TLS_FILE};
 use crate::output::{self, Errors, count};
-
-const TLS_FILE: &str = "tls.json";
-pub(crate) const FAILURE_FILE: &str = "failure.json";
 
 /// How many warnings, and how many holds, a sync prints. `status --all` has the rest.
 const SHOWN: usize = 20;
-
-/// Why the last sync failed, if it did.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub(crate) at: Timestamp,
-    pub(crate) error: String,
-}
-
-/// Where the slices of mapped ids come from, besides the config.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Slices {
-    Keep,
-    Learn,
-}
 
 pub(crate) fn run(
     paths: &Paths,
@@ -61,62 +43,37 @@ pub(crate) fn sync(
     slices: Slices,
     warnings: Vec<Finding>,
 ) -> anyhow::Result<Outcome> {
-    let writer = state.lock()?;
+    let claim = state.claim()?;
     let progress = ProgressBar::new_spinner();
     progress.enable_steady_tick(Duration::from_millis(100));
-    let result = read_and_propose(state, &writer, config, slices, warnings, &progress);
+    let result = read_and_propose(&claim, config, slices, warnings, &progress);
     progress.finish_and_clear();
-
-    let failure = result
-        .as_ref()
-        .err()
-        .map(|error| Failure { at: Timestamp::now(), error: format!("{error:#}") });
-    // If this cannot be written, the error that it would hold is the one to report.
-    _ = writer.remember(FAILURE_FILE, failure.as_ref());
+    feed::note_failure(&claim, result.as_ref().err());
     result
 }
 
 fn read_and_propose(
-    state: &State,
-    writer: &Writer,
+    claim: &Claim,
     config: &Config,
     slices: Slices,
-    mut findings: Vec<Finding>,
+    warnings: Vec<Finding>,
     progress: &ProgressBar,
 ) -> anyhow::Result<Outcome> {
-    let baseline = writer.baseline(&mut findings)?;
-    let previous = baseline.as_ref().map(|baseline| baseline.snapshot()).transpose()?;
     let read_at = Timestamp::now();
-    let mut resolver = Resolver::new(previous.as_ref());
-    resolver.slices = baseline.as_ref().map(|it| it.slices().clone()).unwrap_or_default();
-    for domain in &config.domains {
-        let entries = read(domain, state, writer, progress)?;
-        if let (Slices::Learn, Some(mapping)) = (slices, &domain.rules.id_mapping) {
-            progress.set_message("asking SSSD");
-            findings.extend(resolver.slices.learn(&domain.name, mapping, &entries, sssd_id)?);
-        }
-        progress.set_message("resolving");
-        resolver.add(&domain.name, &domain.rules, entries)?;
-    }
-    let mut resolved = resolver.finish();
-    resolved.findings.splice(..0, findings);
-    if baseline.is_none() && resolved.directory.counts().users == 0 {
+    let entries = config.domains.iter().map(|domain| read(domain, claim, progress));
+    let entries = entries.collect::<Result<_, _>>()?;
+    progress.set_message("resolving");
+    let editor = claim.state().edit(None, None)?;
+    let proposal = feed::resolve(&editor, config, Read { entries, read_at, warnings }, slices)?;
+    if editor.baseline().is_none() && proposal.resolved.directory.counts().users == 0 {
         // No report will be written, and these may say why there is nobody.
-        progress.suspend(|| print_findings(&resolved.findings));
+        progress.suspend(|| print_findings(&proposal.resolved.findings));
     }
-
     progress.set_message("writing the snapshot");
-    let sources = config.domains.iter().map(|domain| domain.source.to_string()).collect();
-    let proposal = Proposal { resolved, sources, guard: config.guard, read_at };
-    Ok(writer.propose(baseline, proposal, Timestamp::now())?)
+    Ok(editor.propose(proposal, Timestamp::now())?)
 }
 
-fn read(
-    domain: &Domain,
-    state: &State,
-    writer: &Writer,
-    progress: &ProgressBar,
-) -> anyhow::Result<Entries> {
+fn read(domain: &Domain, claim: &Claim, progress: &ProgressBar) -> anyhow::Result<Entries> {
     let source = &domain.source;
     progress.set_message(format!("reading {source}"));
     let show = |(users, groups): (usize, usize)| {
@@ -125,9 +82,9 @@ fn read(
         }
     };
     let store = &|history: &TlsHistory| {
-        writer.remember(TLS_FILE, Some(history)).map_err(|it| it.to_string())
+        claim.remember(TLS_FILE, Some(history)).map_err(|it| it.to_string())
     };
-    let mut tls = TlsMemory { history: state.recall(TLS_FILE)?.unwrap_or_default(), store };
+    let mut tls = TlsMemory { history: claim.state().recall(TLS_FILE)?.unwrap_or_default(), store };
     Ok(source
         .read(&domain.rules, &mut tls, &show)
         .map_err(|error| Errors(error.lines().collect()))?)
@@ -149,7 +106,7 @@ pub(crate) fn print_outcome(
     started: Instant,
     format: Format,
 ) -> anyhow::Result<Exit> {
-    let Outcome { manifest, report, is_new } = outcome;
+    let Outcome { manifest, report, is_new, .. } = outcome;
     for hold in report.holds.iter().take(SHOWN) {
         output::say("held", format_args!("{} ({})", hold.summary, hold.id));
     }

@@ -1,0 +1,209 @@
+//! What differs between two snapshots, in an administrator's terms.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use whosit_snapshot::format::section;
+use whosit_snapshot::{self as stored, Error, Snapshot};
+
+use crate::finding::Map;
+use crate::layout::Layout;
+use crate::load::{self, text};
+use crate::model::{Alias, Origin};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Difference {
+    pub map: Map,
+    pub change: Change,
+    /// The newer name and id, unless the entry was removed.
+    pub name: String,
+    pub id: u32,
+    pub fields: Vec<Field>,
+    /// A user's groups, or a group's members.
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Added,
+    Removed,
+    Changed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Field {
+    pub field: &'static str,
+    pub from: String,
+    pub to: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub added: usize,
+    pub removed: usize,
+    pub changed: usize,
+}
+
+impl Tally {
+    pub fn of(differences: &[Difference], map: Map) -> Self {
+        let count =
+            |change| differences.iter().filter(|it| (it.map, it.change) == (map, change)).count();
+        let [added, removed, changed] =
+            [Change::Added, Change::Removed, Change::Changed].map(count);
+        Self { added, removed, changed }
+    }
+}
+
+/// Users come first, and each map is in the order of its names. A rename is one change, where the
+/// source gives its entries ids of their own.
+pub fn between(old: &[u8], new: &[u8]) -> Result<Vec<Difference>, Error> {
+    let (old, new) = (Layout::new(old)?, Layout::new(new)?);
+    let mut differences = Vec::new();
+    for map in [Map::User, Map::Group] {
+        let mut pairs = unequal(&old, &new, map)?;
+        join_renames(&mut pairs);
+        let describe = |pair| describe(map, pair, [&old.snapshot, &new.snapshot]);
+        differences.extend(pairs.into_iter().filter_map(describe));
+    }
+    Ok(differences)
+}
+
+/// A user or a group, as far as it can differ.
+struct Entry<'a> {
+    name: String,
+    id: u32,
+    origin: Origin,
+    fields: Vec<(&'static str, String)>,
+    gids: BTreeSet<u32>,
+    /// Sorted.
+    members: Vec<&'a [u8]>,
+}
+
+type Pair<'a> = [Option<Entry<'a>>; 2];
+
+/// Only records whose bytes differ are decoded. The same bytes can mean another DN, though.
+fn unequal<'a>(old: &Layout<'a>, new: &Layout<'a>, map: Map) -> Result<Vec<Pair<'a>>, Error> {
+    let patterns = |layout: &Layout<'a>| &layout.file[layout.section(section::DN_PATTERNS)];
+    let same_patterns = patterns(old) == patterns(new);
+    let (mut pairs, mut positions) = (Vec::new(), [stored::Position::default(); 2]);
+    for (before, after) in old.pairs(new, map) {
+        let sides = [before.map(|it| &old.file[it]), after.map(|it| &new.file[it])];
+        let is_same = same_patterns && sides[0] == sides[1];
+        let mut pair = [None, None];
+        for (side, snapshot) in [&old.snapshot, &new.snapshot].into_iter().enumerate() {
+            let position = &mut positions[side];
+            pair[side] = match map {
+                _ if sides[side].is_none() => None,
+                Map::User => {
+                    let stored = snapshot.next_user(position).ok_or(Error::Damaged)??;
+                    (!is_same).then(|| user(snapshot, &stored)).transpose()?
+                }
+                Map::Group => {
+                    let stored = snapshot.next_group(position).ok_or(Error::Damaged)??;
+                    (!is_same).then(|| group(snapshot, &stored)).transpose()?
+                }
+            };
+        }
+        pairs.extend((!is_same).then_some(pair));
+    }
+    Ok(pairs)
+}
+
+fn user<'a>(snapshot: &Snapshot<'a>, stored: &stored::User<'a>) -> Result<Entry<'a>, Error> {
+    let user = load::user(snapshot, stored)?;
+    let fields = vec![
+        ("gid", user.gid.to_string()),
+        ("gecos", user.gecos.into()),
+        ("home", user.home.into()),
+        ("shell", user.shell.into()),
+        ("disabled", user.disabled.to_string()),
+        ("locked", user.locked.to_string()),
+        ("expires", user.expires.map(|it| it.to_string()).unwrap_or_default()),
+        ("aliases", joined(&user.aliases)),
+    ];
+    let (name, gids) = (user.name.into(), user.gids.into_iter().collect());
+    Ok(Entry { name, id: user.uid, origin: user.origin, fields, gids, members: Vec::new() })
+}
+
+fn group<'a>(snapshot: &Snapshot<'a>, stored: &stored::Group<'a>) -> Result<Entry<'a>, Error> {
+    let group = load::group(snapshot, stored);
+    Ok(Entry {
+        name: group.name.into(),
+        id: group.gid,
+        origin: group.origin,
+        fields: vec![("aliases", joined(&group.aliases))],
+        gids: BTreeSet::new(),
+        members: stored.members().collect::<Result<_, _>>()?,
+    })
+}
+
+fn joined(aliases: &[Alias]) -> String {
+    aliases.iter().map(Alias::text).collect::<Vec<_>>().join(",")
+}
+
+fn join_renames(pairs: &mut [Pair<'_>]) {
+    let mut removed = HashMap::default();
+    for (place, pair) in pairs.iter().enumerate() {
+        if let [Some(Entry { origin, .. }), None] = pair
+            && !origin.id.is_empty()
+        {
+            removed.insert(origin.id.clone(), place);
+        }
+    }
+    for place in 0..pairs.len() {
+        if let [None, Some(entry)] = &pairs[place]
+            && let Some(earlier) = removed.remove(&entry.origin.id)
+        {
+            pairs[place][0] = pairs[earlier][0].take();
+        }
+    }
+}
+
+fn describe(map: Map, pair: Pair<'_>, snapshots: [&Snapshot<'_>; 2]) -> Option<Difference> {
+    let only = |side: usize| -> Vec<String> {
+        let (Some(own), other) = (&pair[side], pair[1 - side].as_ref()) else { return Vec::new() };
+        let gids = own.gids.iter().filter(|gid| other.is_none_or(|it| !it.gids.contains(gid)));
+        let groups = gids.map(|&gid| match snapshots[side].group_by_gid(gid) {
+            Ok(Some(group)) => text(group.name).into(),
+            _ => gid.to_string(),
+        });
+        let mut others = other.map_or(&[][..], |it| &it.members).iter().peekable();
+        let members = own.members.iter().filter(|name| {
+            while others.next_if(|other| other < name).is_some() {}
+            others.peek() != Some(name)
+        });
+        groups.chain(members.map(|name| text(name).into())).collect()
+    };
+    let (lost, gained) = (only(0), only(1));
+    let (change, entry, fields) = match &pair {
+        [Some(old), Some(new)] => (Change::Changed, new, changed_fields(map, old, new)),
+        [None, Some(new)] => (Change::Added, new, Vec::new()),
+        [Some(old), None] => (Change::Removed, old, Vec::new()),
+        [None, None] => return None,
+    };
+    let is_same = fields.is_empty() && lost.is_empty() && gained.is_empty();
+    let (name, id) = (entry.name.clone(), entry.id);
+    (change != Change::Changed || !is_same).then_some(Difference {
+        map,
+        change,
+        name,
+        id,
+        fields,
+        gained,
+        lost,
+    })
+}
+
+fn changed_fields(map: Map, old: &Entry<'_>, new: &Entry<'_>) -> Vec<Field> {
+    let all = |entry: &Entry<'_>| {
+        let first = [("name", entry.name.clone()), (map.id_word(), entry.id.to_string())];
+        let Origin { dn, id } = &entry.origin;
+        let last = [("dn", dn.to_string()), ("source_id", hex::encode(id))];
+        first.into_iter().chain(entry.fields.clone()).chain(last)
+    };
+    let unequal = all(old).zip(all(new)).filter(|(old, new)| old != new);
+    unequal.map(|((field, from), (_, to))| Field { field, from, to }).collect()
+}

@@ -1,0 +1,83 @@
+//! The generation that a change is made to, and what stands in for it when it is damaged.
+
+use whosit_directory::{Directory, Finding, KeptSlices};
+use whosit_snapshot::Snapshot;
+
+use crate::generation::{Generation, Manifest, RECORD, Record, Report};
+use crate::writer::Writer;
+use crate::{Error, disk};
+
+pub struct Baseline {
+    pub(crate) generation: Generation,
+    pub(crate) report: Report,
+    pub(crate) record: Record,
+    /// It is the one that is served, and all its files are whole. Any other must be replaced even
+    /// if nothing has changed.
+    pub(crate) is_intact: bool,
+}
+
+impl Baseline {
+    fn open(generation: Generation, is_intact: bool) -> Result<Self, Error> {
+        generation.verify()?;
+        generation.release_memory();
+        let (report, record) = (generation.report()?, generation.record()?);
+        Ok(Self { generation, report, record, is_intact })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.generation.manifest
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot<'_>, Error> {
+        self.generation.snapshot()
+    }
+
+    pub fn slices(&self) -> &KeptSlices {
+        &self.record.slices
+    }
+
+    pub(crate) fn served(&self) -> Result<Directory, Error> {
+        Directory::from_snapshot(&self.snapshot()?).map_err(|error| self.generation.damaged(error))
+    }
+
+    /// Whether the source said anything that is not served.
+    pub(crate) fn has_proposed(&self) -> bool {
+        !self.report.holds.is_empty() || self.record.rollback.is_some()
+    }
+}
+
+impl Writer {
+    /// The newest generation whose snapshot is whole. Each damaged one adds a warning to `findings`.
+    pub(crate) fn baseline(&self, findings: &mut Vec<Finding>) -> Result<Option<Baseline>, Error> {
+        let current = self.current_number()?;
+        for number in self.numbers()? {
+            let generation = Generation::open(self.state.generation_dir(number));
+            let damage = match generation.and_then(|it| Baseline::open(it, Some(number) == current))
+            {
+                Ok(baseline) => return Ok(Some(baseline)),
+                Err(Error::Damaged { path, problem }) => format!("{}: {problem}", path.display()),
+                Err(error) => return Err(error),
+            };
+            if let Some(baseline) = self.salvage(number) {
+                findings.push(Finding::warning(format!("{damage}; that generation is replaced")));
+                return Ok(Some(baseline));
+            }
+            findings.push(Finding::warning(format!(
+                "{damage}; changes are not checked against that generation"
+            )));
+        }
+        Ok(None)
+    }
+
+    /// The guard needs little more than a whole snapshot. An older record is better than none.
+    fn salvage(&self, number: u64) -> Option<Baseline> {
+        let dir = |number| self.state.generation_dir(number);
+        let generation = Generation::without_manifest(dir(number), number).ok()?;
+        generation.release_memory();
+        let mut numbers = self.numbers().ok()?.into_iter().filter(|&older| older <= number);
+        let record = numbers.find_map(|it| disk::read_json(&dir(it).join(RECORD)).ok());
+        let (report, record) =
+            (generation.report().unwrap_or_default(), record.unwrap_or_default());
+        Some(Baseline { generation, report, record, is_intact: false })
+    }
+}
