@@ -88,7 +88,8 @@ class GoogleApis(HTTPServer):
         resource = re.sub(r"^projects/[^/]+/(serviceAccounts/)", r"\1", resource)
         policy = self.policies.setdefault(resource, {"etag": "AA==", "version": 1})
         if new is not None:
-            if new.get("etag") != policy["etag"]:
+            # An etag is optional: the provider sends none when it empties a bucket's policy.
+            if new.get("etag") not in (None, policy["etag"]):
                 raise Refused(409, "There were concurrent policy changes")
             for role in (binding["role"] for binding in new.get("bindings", [])):
                 if role.startswith("projects/") and role not in self.roles:

@@ -34,7 +34,11 @@ def grant(resource, role, name, expression=None):
 
 
 GRANTS = {
-    *(grant(HOME, role, it) for role in BASELINE for it in ("controller", "login", "compute", "gpu")),
+    *(
+        grant(HOME, role, it)
+        for role in BASELINE
+        for it in ("controller", "login", "compute", "gpu")
+    ),
     grant(HOME, ROLE, "controller"),
     grant(HOME, f"{ROLE}.scoped", "controller", condition("hpcprod-")),
     *(
@@ -116,7 +120,9 @@ def test_apply_change_and_destroy(whosit, tmp_path):
 
         reordered = '"hpc-prod-gpu", "hpc-prod-arm", "hpc-prod-compute"'
         plan(FILE.replace('"hpc-prod-compute", "hpc-prod-gpu"', reordered))
-        added = f'{CONTROLLER}.google_service_account_iam_member.act_as["{address("hpc-prod-arm")}"]'
+        added = (
+            f'{CONTROLLER}.google_service_account_iam_member.act_as["{address("hpc-prod-arm")}"]'
+        )
         assert changes(tofu) == {added: "create", f"{CONTROLLER}.{WAIT}": "replace"}
 
         tofu.ok("destroy", "-auto-approve", "-parallelism=30")

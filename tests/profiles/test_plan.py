@@ -41,7 +41,9 @@ def test_the_blueprint_names_the_modules_that_are_written(whosit, tmp_path):
     whosit.ok("profile", "plan", ENTERPRISE, "--out", tmp_path / "iam")
     sources = re.findall(r"source: (\./\S+)", (EXAMPLES / "blueprint.yaml").read_text())
     assert {tmp_path / it for it in sources} == set((tmp_path / "iam/modules").iterdir())
-    assert all("iam.googleapis.com" in (tmp_path / it / "metadata.yaml").read_text() for it in sources)
+    assert all(
+        "iam.googleapis.com" in (tmp_path / it / "metadata.yaml").read_text() for it in sources
+    )
 
 
 def test_the_manual_shows_the_real_summary(whosit):

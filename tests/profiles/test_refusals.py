@@ -107,7 +107,10 @@ REFUSALS = [
         at_name(TOP + "".join(identity(f"{n:03}", "image-builder") for n in range(151)), "150"),
         "300 custom roles",
     ),
-    (at_name(custom(f"custom_permissions = {[f'a.b.c{n}' for n in range(3001)]}"), "tool"), "3,000"),
+    (
+        at_name(custom(f"custom_permissions = {[f'a.b.c{n}' for n in range(3001)]}"), "tool"),
+        "3,000",
+    ),
     # Custom profiles
     (at_name(custom(), "tool"), "needs a permission, a role, a flag or a binding"),
     (at_name(TOP + identity("tool", "custom", ONE), "tool"), "needs `custom_profile_name`"),

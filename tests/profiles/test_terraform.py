@@ -63,7 +63,7 @@ IDENTITIES = [
         'custom_permissions = ["pubsub.subscriptions.setIamPolicy", "pubsub.topics.get"]',
         f'custom_roles = ["{ORG_ROLE}"]',
         *(
-            f"bucket_bindings.'{key}' = {{ bucket = 'data-{n}', role = 'roles/storage.objectUser' }}"
+            f"bucket_bindings.'{key}' = {{ bucket = 'bin{n}', role = 'roles/storage.objectUser' }}"
             for n, key in enumerate(TEMPLATES)
         ),
     ),

@@ -112,6 +112,6 @@ pub(crate) static PUBSUB: Shape = Shape::new(
     "a name, not a path: 3 to 255 letters, digits and `-_.~+%`, starting with a letter",
 );
 pub(crate) static REPOSITORY: Shape = Shape::new(
-    r"[a-z][-_.a-z0-9]{0,62}",
-    "a repository's id, not its path: lowercase letters, digits, `-`, `_` and `.`",
+    r"[a-z]([-_.a-z0-9]{0,61}[a-z0-9])?",
+    "a repository's id, not its path: lowercase letters and digits, with inner `-`, `_` and `.`",
 );
