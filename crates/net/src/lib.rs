@@ -6,6 +6,7 @@ pub mod objects;
 mod patience;
 mod resolver;
 mod secret;
+pub mod server;
 mod signing;
 mod socket;
 mod srv;

@@ -47,7 +47,10 @@ impl Tls {
     pub fn load(&self) -> Result<TlsClient, FileError> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let trust = self.verify.then(|| self.authorities()).transpose()?;
-        let identity = self.cert_file.as_ref().map(|cert| self.identity(cert, &provider));
+        let identity = self
+            .cert_file
+            .as_ref()
+            .map(|cert| identity("client", cert, self.key_file.as_deref(), &provider));
         Ok(TlsClient {
             trust: trust.map(|certificates| Arc::new(Trust::new(certificates))),
             identity: identity.transpose()?.map(Arc::new),
@@ -76,26 +79,33 @@ impl Tls {
         }
         Ok(found)
     }
+}
 
-    fn identity(&self, cert: &Path, provider: &CryptoProvider) -> Result<CertifiedKey, FileError> {
-        let chain = certificates(cert, "client certificate")?;
-        let path = self.key_file.as_deref().unwrap_or(cert);
-        let bytes = zeroize::Zeroizing::new(read_small(path, "client key")?);
-        let key = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| {
-            FileError::new(path, "no private key found; it must be PEM, with no passphrase")
-        })?;
-        let key = provider.key_provider.load_private_key(key).map_err(|error| {
-            FileError::new(path, format!("the client key cannot be used: {error}"))
-        })?;
-        let identity = CertifiedKey::new(chain, key);
-        // Other errors only say that the certificate is of a kind that cannot be compared.
-        if let Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) =
-            identity.keys_match()
-        {
-            return Err(FileError::new(path, format!("not the key of {}", cert.display())));
-        }
-        Ok(identity)
+/// `side` is "client" or "server". By default the key is looked for in `cert`.
+pub(crate) fn identity(
+    side: &str,
+    cert: &Path,
+    key: Option<&Path>,
+    provider: &CryptoProvider,
+) -> Result<CertifiedKey, FileError> {
+    let chain = certificates(cert, &format!("{side} certificate"))?;
+    let path = key.unwrap_or(cert);
+    let bytes = zeroize::Zeroizing::new(read_small(path, &format!("{side} key"))?);
+    let key = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| {
+        FileError::new(path, "no private key found; it must be PEM, with no passphrase")
+    })?;
+    let key = provider
+        .key_provider
+        .load_private_key(key)
+        .map_err(|error| FileError::new(path, format!("the {side} key cannot be used: {error}")))?;
+    let identity = CertifiedKey::new(chain, key);
+    // Other errors only say that the certificate is of a kind that cannot be compared.
+    if let Err(rustls::Error::InconsistentKeys(rustls::InconsistentKeys::KeyMismatch)) =
+        identity.keys_match()
+    {
+        return Err(FileError::new(path, format!("not the key of {}", cert.display())));
     }
+    Ok(identity)
 }
 
 impl TlsClient {
@@ -190,7 +200,10 @@ pub fn explain_tls_failure(error: &io::Error) -> Option<String> {
 }
 
 /// Reads PEM, or one certificate in DER, which is how Windows exports them.
-fn certificates(path: &Path, what: &str) -> Result<Vec<CertificateDer<'static>>, FileError> {
+pub(crate) fn certificates(
+    path: &Path,
+    what: &str,
+) -> Result<Vec<CertificateDer<'static>>, FileError> {
     use x509_cert::der::Decode;
 
     let bytes = read_small(path, what)?;
