@@ -19,6 +19,7 @@ mod error;
 mod fleet;
 mod generation;
 mod history;
+pub mod memory;
 mod step;
 mod update;
 mod writer;
@@ -29,7 +30,9 @@ use std::path::{Path, PathBuf};
 pub use amend::Amendment;
 pub use baseline::Baseline;
 pub use error::Error;
-pub use fleet::{Follow, Followed, Follower, Publish, Publisher, is_for_followers};
+pub use fleet::{
+    Endpoint, Follow, Followed, Follower, Offer, Publish, Publisher, is_for_followers,
+};
 pub use generation::{
     Approval, Generation, Lineage, Lock, Manifest, Record, Report, Role, Rollback,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use whosit_net::objects::{Objects, Version, Waited};
+use whosit_net::objects::{Object, Objects, Version, Waited};
 
 use super::fetch::{Fetcher, fault};
 use super::head::{self, Head};
@@ -19,6 +19,13 @@ pub struct Follower {
     settings: Follow,
     /// The head that was last installed.
     seen: Option<Version>,
+}
+
+/// A head that is yet to be verified.
+pub struct Offer {
+    object: Object,
+    /// Whether the last round went well.
+    is_checked: bool,
 }
 
 pub struct Followed {
@@ -36,9 +43,14 @@ impl Follower {
         Self { objects, settings, seen: None }
     }
 
-    /// Installs the store's generation. The first call, and the one after an error, looks at once.
-    /// Others wait for a change, and give `None` if there was none within `patience`.
+    /// Does [`wait`](Self::wait), and then [`take`](Self::take).
     pub fn follow(&mut self, state: &State, patience: Duration) -> Result<Option<Followed>, Error> {
+        self.wait(patience)?.map(|offer| self.take(state, offer)).transpose()
+    }
+
+    /// The first call, and the one after an error, looks at once. Others wait for a change, and give
+    /// `None` if there was none within `patience`.
+    pub fn wait(&mut self, patience: Duration) -> Result<Option<Offer>, Error> {
         let (objects, seen) = (&*self.objects, self.seen.take());
         let found = match &seen {
             None => objects.get(HEAD, head::MAX_LEN)?,
@@ -53,15 +65,21 @@ impl Follower {
         };
         let nothing = "nothing is published here; check the URL, and that the publisher runs";
         let object = found.ok_or_else(|| fault(objects, HEAD, nothing))?;
+        Ok(Some(Offer { object, is_checked: seen.is_some() }))
+    }
+
+    /// Installs the generation that is offered.
+    pub fn take(&mut self, state: &State, offer: Offer) -> Result<Followed, Error> {
+        let (objects, Offer { object, is_checked }) = (&*self.objects, offer);
         let Follow { trusted_keys, unsigned, .. } = &self.settings;
         let trusted = (!unsigned).then(|| read_keys(trusted_keys)).transpose()?;
         let head = Head::open(&object.bytes, trusted.as_deref());
         let head = head.map_err(|problem| fault(objects, HEAD, problem))?;
 
-        let mut followed = self.install(state, &head, seen.is_some())?;
+        let mut followed = self.install(state, &head, is_checked)?;
         followed.downloaded += object.bytes.len() as u64;
         self.seen = Some(object.version);
-        Ok(Some(followed))
+        Ok(followed)
     }
 
     /// Reading the whole snapshot at every heartbeat would be noise on a compute node, so that is

@@ -31,15 +31,17 @@ impl<'a> Editor<'a> {
     }
 
     /// The housekeeping that no follower should wait for: a newer whole snapshot, and pruning.
-    pub fn tidy(mut self) -> Result<(), Error> {
-        let Some(session) = &mut self.session else { return Ok(()) };
+    /// It ends as [`finish`](Self::finish) does.
+    pub fn tidy(mut self) -> Result<Option<Baseline>, Error> {
+        let Some(session) = &mut self.session else { return Ok(self.finish()) };
         session.wants_full = session.needs_full();
         if session.wants_full
             && let Some(baseline) = self.baseline.take()
         {
             self.commit_again(&baseline, baseline.manifest().clone())?;
         }
-        self.session.as_ref().map_or(Ok(()), Session::prune)
+        self.session.as_ref().map_or(Ok(()), Session::prune)?;
+        Ok(self.finish())
     }
 
     fn adopt(&mut self, session: &Session<'_>, head: &Head) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! A store: signed generations, which publishers write and followers read. `docs/store-format.md`
 //! describes its objects.
 
+mod endpoint;
 mod fetch;
 mod follow;
 mod head;
@@ -8,7 +9,8 @@ mod join;
 mod publish;
 mod settings;
 
-pub use follow::{Followed, Follower};
+pub use endpoint::Endpoint;
+pub use follow::{Followed, Follower, Offer};
 pub(crate) use head::Link;
 pub use head::is_for_followers;
 pub use publish::Publisher;

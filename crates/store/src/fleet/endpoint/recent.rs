@@ -1,0 +1,121 @@
+//! The snapshots and deltas that were last asked for. They never change, so each is fetched once.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+use whosit_net::objects::Objects;
+
+use super::mirror::Tagged;
+use crate::fleet::fetch::MAX_DELTAS;
+use crate::fleet::head::{Folder, Head};
+use crate::step::Step;
+
+/// Beyond twice the largest object, which is room for a snapshot and the deltas after it.
+const SPARE_BYTES: usize = 16 << 20;
+const MAX_OBJECTS: usize = 256;
+
+/// How many different objects may be on their way at once.
+const MAX_FETCHES: usize = 64;
+
+pub(super) struct Recent {
+    objects: Arc<dyn Objects>,
+    /// The one that was last used is last.
+    entries: Mutex<Vec<(String, Slot)>>,
+}
+
+/// Empty while the object is on its way.
+type Slot = watch::Sender<Option<Fetched>>;
+
+pub(super) type Fetched = Result<Option<Tagged>, Unavailable>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Unavailable;
+
+impl Recent {
+    pub(super) fn new(objects: Arc<dyn Objects>) -> Self {
+        Self { objects, entries: Mutex::default() }
+    }
+
+    pub(super) async fn get(self: &Arc<Self>, name: &str) -> Fetched {
+        let (slot, is_new) = self.slot(name)?;
+        let mut filled = slot.subscribe();
+        if is_new {
+            // It goes on if this client leaves, as others may be waiting.
+            let (recent, name) = (self.clone(), name.to_owned());
+            std::thread::spawn(move || recent.fetch(&name, &slot));
+        }
+        let fetched = filled.wait_for(Option::is_some).await.map_err(|_| Unavailable)?;
+        fetched.clone().unwrap_or(Err(Unavailable))
+    }
+
+    pub(super) fn keep(&self, name: &str, bytes: Vec<u8>) {
+        if let Ok((slot, _)) = self.slot(name) {
+            self.fill(&slot, Ok(Some(Tagged::new(bytes))));
+        }
+    }
+
+    /// Fetches the head's whole snapshot, and the deltas from there on.
+    pub(super) fn warm(&self, head: &Head) {
+        let get = |name: String| {
+            let (slot, is_new) = self.slot(&name).ok()?;
+            if is_new {
+                self.fetch(&name, &slot);
+            }
+            slot.borrow().clone()?.ok()?
+        };
+        let mut link = head.step.clone();
+        for _ in 0..MAX_DELTAS {
+            let Some(this) = link.filter(|it| it.number > head.full.number) else { break };
+            let delta = get(this.name(Folder::Deltas, head.epoch));
+            link = delta.and_then(|it| Step::parse(it.bytes.to_vec())?.header.previous);
+        }
+        get(head.full.name(Folder::Snapshots, head.epoch));
+    }
+
+    /// Also says whether it is new. The caller must then fill it.
+    fn slot(&self, name: &str) -> Result<(Slot, bool), Unavailable> {
+        let mut entries = self.entries();
+        let at = entries.iter().position(|(known, _)| known == name);
+        let fetches = || entries.iter().filter(|(_, slot)| slot.borrow().is_none()).count();
+        if at.is_none() && fetches() >= MAX_FETCHES {
+            return Err(Unavailable);
+        }
+        let entry = at.map_or_else(|| (name.to_owned(), Slot::default()), |at| entries.remove(at));
+        let slot = entry.1.clone();
+        entries.push(entry);
+        Ok((slot, at.is_none()))
+    }
+
+    fn fetch(&self, name: &str, slot: &Slot) {
+        let object = self.objects.get(name, u32::MAX.into()).map_err(|_| Unavailable);
+        self.fill(slot, object.map(|object| object.map(|it| Tagged::new(it.bytes))));
+    }
+
+    /// Those who wait get whatever came, and check it themselves. Only a whole object is kept.
+    fn fill(&self, slot: &Slot, fetched: Fetched) {
+        let mut entries = self.entries();
+        slot.send_replace(Some(fetched));
+        entries.retain(|(name, slot)| match &*slot.borrow() {
+            Some(Ok(Some(object))) => is_named_for(name, object),
+            fetched => fetched.is_none(),
+        });
+        let len = |(_, slot): &(String, Slot)| match &*slot.borrow() {
+            Some(Ok(Some(object))) => object.bytes.len(),
+            _ => 0,
+        };
+        let room = SPARE_BYTES + 2 * entries.iter().map(len).max().unwrap_or(0);
+        while entries.len() > MAX_OBJECTS || entries.iter().map(len).sum::<usize>() > room {
+            entries.remove(0);
+        }
+    }
+
+    fn entries(&self) -> MutexGuard<'_, Vec<(String, Slot)>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A name ends with the start of the object's hash, and a tag begins with it.
+fn is_named_for(name: &str, object: &Tagged) -> bool {
+    let hash = name.rsplit('-').next().unwrap_or(name);
+    object.etag.as_bytes()[1..].starts_with(hash.as_bytes())
+}
