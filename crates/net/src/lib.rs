@@ -1,6 +1,8 @@
 //! Connections, TLS and credentials. Files are read each time they are needed, so a swapped Secret,
 //! a renewed certificate or a rotated keytab takes effect with the next connection.
 
+pub mod durable;
+mod http;
 mod kerberos;
 pub mod objects;
 mod patience;
@@ -14,6 +16,7 @@ mod tls;
 mod verifier;
 
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
@@ -47,4 +50,19 @@ fn read_small(path: &std::path::Path, what: &str) -> Result<Vec<u8>, FileError> 
         return Err(FileError::new(path, format!("over 4 MiB is too large for a {what}")));
     }
     Ok(bytes)
+}
+
+/// A small file of secrets, as UTF-8 or, after a byte order mark, as UTF-16.
+fn read_text(path: &std::path::Path, what: &str) -> Result<Secret, FileError> {
+    let bytes = zeroize::Zeroizing::new(read_small(path, what)?);
+    Ok(Secret::new(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}
+
+fn too_large(limit: u64) -> String {
+    format!("it is larger than the {limit} bytes that are expected")
+}
+
+/// For values that are only ever replaced whole, which a panic cannot leave half done.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,7 @@
 //! A client's TLS settings, and their loading.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use crate::{FileError, Socket, read_small};
 
 pub type TlsStream = rustls::StreamOwned<ClientConnection, Socket>;
 
-/// The `[source.tls]` table of whosit.toml.
+/// The `[source.tls]` and `[store.tls]` tables of whosit.toml.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tls {
@@ -43,7 +44,18 @@ pub struct TlsClient {
     identity: Option<Arc<CertifiedKey>>,
 }
 
+/// Differs once one of the files of a [`Tls`] has been changed or swapped.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Stamp([Option<(u64, i64, i64)>; 4]);
+
 impl Tls {
+    pub(crate) fn stamp(&self) -> Stamp {
+        Stamp([&self.ca_file, &self.ca_dir, &self.cert_file, &self.key_file].map(|path| {
+            let file = std::fs::metadata(path.as_ref()?).ok()?;
+            Some((file.ino(), file.ctime(), file.ctime_nsec()))
+        }))
+    }
+
     pub fn load(&self) -> Result<TlsClient, FileError> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let trust = self.verify.then(|| self.authorities()).transpose()?;
@@ -114,14 +126,14 @@ impl TlsClient {
     pub fn connect(&self, host: &str, mut socket: Socket) -> io::Result<TlsStream> {
         let host = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let mut connection =
-            ClientConnection::new(self.config()?, host).map_err(io::Error::other)?;
+            ClientConnection::new(Arc::new(self.config()?), host).map_err(io::Error::other)?;
         while connection.is_handshaking() {
             connection.complete_io(&mut socket)?;
         }
         Ok(TlsStream::new(connection, socket))
     }
 
-    fn config(&self) -> io::Result<Arc<ClientConfig>> {
+    pub(crate) fn config(&self) -> io::Result<ClientConfig> {
         let verifier = Verifier {
             trust: self.trust.clone(),
             algorithms: self.provider.signature_verification_algorithms,
@@ -131,11 +143,11 @@ impl TlsClient {
             .map_err(io::Error::other)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        Ok(Arc::new(match &self.identity {
+        Ok(match &self.identity {
             Some(identity) => builder
                 .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.clone()))),
             None => builder.with_no_client_auth(),
-        }))
+        })
     }
 }
 

@@ -1,13 +1,14 @@
-//! Files that survive a crash whole, and that every user can read whatever the umask is.
+//! The state folder's files: written durably, and read with errors that name them.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use whosit_net::durable;
+pub(crate) use whosit_net::durable::create_open_dir;
 
 use crate::Error;
 
@@ -17,59 +18,14 @@ pub(crate) const READ_ONLY: u32 = 0o444;
 /// Unusual enough that nothing of the user's is swept away with these.
 const TEMPORARY: &str = "whosit-new";
 
-/// Makes a folder that lasts, and its parents. It gets its name only when it has its mode, or a
-/// kill under a tight umask would leave it closed to readers for good.
 pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
-    if path.is_dir() {
-        return Ok(());
-    }
-    if let Some(parent) = path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
-        make_dir(parent)?;
-    }
-    let temporary = path.with_file_name(".whosit-new-folder");
-    _ = fs::remove_dir(&temporary);
-    match create_open_dir(&temporary).and_then(|()| fs::rename(&temporary, path)) {
-        Ok(()) => Ok(()),
-        Err(error) => {
-            _ = fs::remove_dir(&temporary);
-            // Another process may have been quicker.
-            if path.is_dir() { Ok(()) } else { Err(Error::io("create", path, error)) }
-        }
-    }
+    durable::make_dir(path).map_err(|error| Error::io("create", path, error))
 }
 
-pub(crate) fn create_open_dir(path: &Path) -> io::Result<()> {
-    fs::create_dir(path)?;
-    hand_over(path);
-    fs::set_permissions(path, Permissions::from_mode(0o755))
-}
-
-/// Write, fsync, rename. The caller holds the lock, so one temporary name is enough, and what a
-/// killed writer left under it is simply replaced.
+/// The caller holds the lock.
 pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
-    let temporary = temporary(path);
-    _ = fs::remove_file(&temporary);
-    let write = || {
-        let mut file = File::create_new(&temporary)?;
-        file.set_permissions(Permissions::from_mode(mode))?;
-        hand_over(&temporary);
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        fs::rename(&temporary, path)
-    };
-    write().map_err(|error| {
-        _ = fs::remove_file(&temporary);
-        Error::io("write", path, error)
-    })
-}
-
-/// Gives something new to its folder's owner, so that `sudo whosit lock` leaves nothing that the
-/// service's own user cannot replace. For anyone but root it fails, and is not needed.
-pub(crate) fn hand_over(path: &Path) {
-    let folder = path.parent().and_then(|folder| fs::metadata(folder).ok());
-    if let Some(folder) = folder.filter(|folder| folder.uid() != 0) {
-        _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
-    }
+    durable::replace(path, &temporary(path), bytes, mode)
+        .map_err(|error| Error::io("write", path, error))
 }
 
 pub(crate) fn temporary(path: &Path) -> PathBuf {
@@ -81,7 +37,7 @@ pub(crate) fn is_temporary(path: &Path) -> bool {
 }
 
 pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {
-    File::open(path).and_then(|dir| dir.sync_all()).map_err(|error| Error::io("sync", path, error))
+    durable::sync_dir(path).map_err(|error| Error::io("sync", path, error))
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {

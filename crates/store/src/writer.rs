@@ -1,10 +1,10 @@
 //! Puts a generation in place, so that a crash at any step leaves the old one or the new one.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, symlink};
+use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 use whosit_directory::Trace;
@@ -64,24 +64,12 @@ impl State {
         Ok(writer)
     }
 
-    /// The kernel gives the lock up when the process ends in any way.
     fn lock_file(&self, name: &str, patience: Duration) -> Result<File, Error> {
         disk::make_dir(&self.generations_dir())?;
-        let (path, started) = (self.dir.join(name), Instant::now());
-        // Whoever can open the file can hold the lock, and so stop every sync.
-        let lock = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
-        let lock = lock.map_err(|error| Error::io("open", &path, error))?;
-        disk::hand_over(&path);
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(lock),
-                Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path, error)),
-                Err(_) if started.elapsed() >= patience => {
-                    return Err(Error::Busy(self.dir.clone()));
-                }
-                Err(_) => std::thread::sleep(Duration::from_millis(5)),
-            }
-        }
+        let path = self.dir.join(name);
+        let lock = whosit_net::durable::lock(&path, patience);
+        lock.map_err(|error| Error::io("lock", &path, error))?
+            .ok_or_else(|| Error::Busy(self.dir.clone()))
     }
 }
 

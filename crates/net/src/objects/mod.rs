@@ -1,8 +1,18 @@
-//! Named objects in a folder, a bucket or behind a web server. Every call blocks, and has a
-//! time-out. Credentials and CAs are reread when their files change.
+//! Named objects in a folder, a bucket or behind a web server. Every call blocks, and those to a
+//! server have a time-out. Credentials and CAs are reread when their files change.
+
+mod bucket;
+mod folder;
+mod poll;
+mod settings;
+mod web;
 
 use std::fmt;
 use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
+pub use settings::{Credentials, Settings};
 
 /// Names are made of `a-z`, digits, `-` and `/`. `Display` gives the place, without any secret.
 pub trait Objects: fmt::Display + Send + Sync {
@@ -48,10 +58,25 @@ pub struct Object {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version(pub String);
 
+impl Version {
+    fn of(bytes: &[u8]) -> Self {
+        Self(BASE64_STANDARD.encode(digest(&SHA256, bytes)))
+    }
+}
+
 pub enum Waited {
     Unchanged,
     Missing,
     Changed(Object),
+}
+
+impl Waited {
+    fn between(known: Option<&Version>, found: Option<Object>) -> Self {
+        if found.as_ref().map(|object| &object.version) == known {
+            return Self::Unchanged;
+        }
+        found.map_or(Self::Missing, Self::Changed)
+    }
 }
 
 /// The object's place, and the cause with its cure.
@@ -60,4 +85,10 @@ pub enum Waited {
 pub struct ObjectError {
     pub place: String,
     pub problem: String,
+}
+
+impl ObjectError {
+    fn new(place: impl fmt::Display, problem: impl fmt::Display) -> Self {
+        Self { place: place.to_string(), problem: problem.to_string() }
+    }
 }
