@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Fetches the servers that stores are tested on. tests/labs/suite.sh mounts what this prints.
+set -euo pipefail
+labs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../labs
+# shellcheck source=tests/labs/cache.sh
+. "$labs/cache.sh"
+
+home=$WHOSIT_CACHE/stores
+mkdir -p "$home"
+exec 9>"$home/lock"
+flock 9
+for package in seaweedfs=4.18 nginx=1.31.1; do
+	if [[ ! -d $home/$package ]]; then
+		echo "prepare.sh: fetching $package" >&2
+		rm -rf "$home/new"
+		"$labs/conda.sh" "$home/new" "$package"
+		mv "$home/new" "$home/$package"
+	fi
+	echo "$home/$package:/labs/${package%=*}"
+done
