@@ -157,6 +157,7 @@ def test_a_log_cannot_steer_the_terminal(whosit, tmp_path):
     [
         ("\x1f\x08\x00\x00", "unpack it"),
         ("---\nprotoPayload:\n  status: {}\n", "--format=json"),
+        ('# saved today\n[{"protoPayload": {}}]', "is not JSON"),
         ({"bindings": []}, "object 1 is not a log entry"),
     ],
 )

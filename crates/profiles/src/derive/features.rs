@@ -155,7 +155,8 @@ fn has_address(networks: Value) -> Switch {
         }
         network => network.field("access_config").is_filled(),
     });
-    each.fold(Ok(false), |all, one| both(all.map(|it| !it), one.map(|it| !it)).map(|it| !it))
+    // One address decides, even if other interfaces are unknown.
+    each.max_by_key(|it| (*it == Ok(true), it.is_err())).unwrap_or(Ok(false))
 }
 
 /// One side that is off decides, even if the other is unknown.

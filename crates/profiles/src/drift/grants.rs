@@ -136,15 +136,17 @@ impl<'a> Cluster<'a> {
             return Some((Kind::Stale, ", but the account is deleted".into()));
         }
         if member.ends_with("-compute@developer.gserviceaccount.com") {
-            let remark =
-                format!(", which {}; every VM without an account of its own runs as it", danger?);
+            let remark = format!(
+                "; that role {}, and every VM without an account of its own runs as it",
+                danger?
+            );
             return Some((Kind::Escalating, remark));
         }
         let is_everyone = ["allUsers", "allAuthenticatedUsers"].contains(&member.as_str());
         (is_everyone || self.members.contains(member) || self.roles.contains(role.as_str())).then(
             || {
                 danger.map_or((Kind::Extra, String::new()), |it| {
-                    (Kind::Escalating, format!(", which {it}"))
+                    (Kind::Escalating, format!("; that role {it}"))
                 })
             },
         )

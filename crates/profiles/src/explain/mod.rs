@@ -90,7 +90,8 @@ impl<'a> Explainer<'a> {
 
     /// Reads one of Slurm's logs, or entries of Cloud Logging.
     pub fn read(&mut self, file: &str, text: &str) -> Result<(), Unreadable> {
-        if gcloud::is_json(text) {
+        // Audit entries after a stray line are refused as JSON, and not half read as text.
+        if gcloud::is_json(text) || text.contains("\"protoPayload\":") {
             for (index, entry) in LogEntry::parse_all(text)?.iter().enumerate() {
                 self.cloud_entry(&|| format!("{file}, entry {}", index + 1), entry);
             }
