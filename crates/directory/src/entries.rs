@@ -11,7 +11,7 @@ use crate::sid::{DomainSid, Sid};
 use crate::trace::Hidden;
 
 /// One whole read of one source.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entries {
     /// The attributes or fields that hold a user's uid and gid.
     pub id_fields: [String; 2],
@@ -31,7 +31,7 @@ pub struct Entries {
     members_seen: usize,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct UserEntry {
     pub user: User,
     /// The Kerberos principal or UPN, for `%P` in a home.
@@ -42,13 +42,13 @@ pub struct UserEntry {
     pub sids: Option<Box<UserSids>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct UserSids {
     pub own: Sid,
     pub primary_group: Option<Sid>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct GroupEntry {
     pub name: CompactString,
     pub aliases: Vec<Alias>,
@@ -93,7 +93,7 @@ impl GroupEntry {
 }
 
 /// Names an entry in a report.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Places {
     user_file: String,
     group_file: String,
@@ -147,6 +147,27 @@ impl Entries {
 
     pub fn member_dn(&mut self, member: &str) -> u32 {
         self.member_dns.add(&dn::normalize(member))
+    }
+
+    /// The number that [`Self::member_dn`] has given to this DN.
+    pub fn find_member_dn(&self, member: &str) -> Option<u32> {
+        self.member_dns.find(&dn::normalize(member))
+    }
+
+    /// How many names and DNs have been given a number.
+    pub fn distinct_members(&self) -> usize {
+        self.member_names.len() + self.member_dns.len()
+    }
+
+    /// Makes it ready for groups whose members were numbered by `other`.
+    pub fn with_members(self, other: &Self) -> Self {
+        let (member_names, member_dns) = (other.member_names.clone(), other.member_dns.clone());
+        Self { member_names, member_dns, ..self }
+    }
+
+    pub fn reserve(&mut self, users: usize, groups: usize) {
+        self.users.reserve_exact(users);
+        self.groups.reserve_exact(groups);
     }
 
     /// Notes an entry that the source could make no sense of.

@@ -39,6 +39,12 @@ impl Names {
     }
 }
 
+impl PartialEq for Names {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text && self.ends == other.ends
+    }
+}
+
 impl std::ops::Index<u32> for Names {
     type Output = str;
 

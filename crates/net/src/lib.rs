@@ -21,7 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
 pub use signing::{PublicKey, SigningKey};
-pub use socket::Socket;
+pub use socket::{Socket, Timer};
 pub use srv::{SrvTarget, look_up_srv};
 pub use tls::{Tls, TlsClient, TlsStream, channel_binding, explain_tls_failure};
 

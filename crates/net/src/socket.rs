@@ -2,15 +2,41 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// Every wait that runs out gives [`io::ErrorKind::TimedOut`].
 pub struct Socket {
     stream: TcpStream,
-    silence: Duration,
-    deadline: Instant,
+    timer: Timer,
     /// What the kernel was last told, so that it is not told again for every read.
     timeout: Duration,
+}
+
+/// Sets a socket's time-outs, also when it lies beneath layers of encryption.
+#[derive(Clone)]
+pub struct Timer(Arc<Mutex<Limits>>);
+
+struct Limits {
+    silence: Duration,
+    deadline: Instant,
+    next_silence: Option<Duration>,
+}
+
+impl Timer {
+    /// From now on the peer may be silent for `silence` at a time, and until `deadline`.
+    pub fn limit(&self, silence: Duration, deadline: Instant) {
+        *self.lock() = Limits { silence, deadline, next_silence: None };
+    }
+
+    /// Another limit on silence, for the next wait alone: what has begun to arrive is not cut off.
+    pub fn limit_next(&self, silence: Option<Duration>) {
+        self.lock().next_silence = silence;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Limits> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Socket {
@@ -23,22 +49,27 @@ impl Socket {
         }
         let stream = result?;
         stream.set_nodelay(true)?;
-        Ok(Self {
-            stream,
-            silence: patience,
-            deadline: Instant::now() + patience,
-            timeout: Duration::ZERO,
-        })
+        let limits =
+            Limits { silence: patience, deadline: Instant::now() + patience, next_silence: None };
+        Ok(Self { stream, timer: Timer(Arc::new(Mutex::new(limits))), timeout: Duration::ZERO })
     }
 
-    /// From now on the peer may be silent for `silence` at a time, and until `deadline`.
+    /// As [`Timer::limit`].
     pub fn limit(&mut self, silence: Duration, deadline: Instant) {
-        (self.silence, self.deadline) = (silence, deadline);
+        self.timer.limit(silence, deadline);
+    }
+
+    pub fn timer(&self) -> Timer {
+        self.timer.clone()
     }
 
     fn timed<T>(&mut self, mut call: impl FnMut(&mut TcpStream) -> io::Result<T>) -> io::Result<T> {
+        let (silence, deadline) = {
+            let mut limits = self.timer.lock();
+            (limits.next_silence.take().unwrap_or(limits.silence), limits.deadline)
+        };
         loop {
-            let timeout = self.silence.min(self.deadline.saturating_duration_since(Instant::now()));
+            let timeout = silence.min(deadline.saturating_duration_since(Instant::now()));
             if timeout.is_zero() {
                 return Err(io::ErrorKind::TimedOut.into());
             }
@@ -48,9 +79,7 @@ impl Socket {
             }
             match call(&mut self.stream) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error)
-                    if error.kind() == io::ErrorKind::WouldBlock && timeout == self.silence =>
-                {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock && timeout == silence => {
                     return Err(io::ErrorKind::TimedOut.into());
                 }
                 // The kernel's timer may fire just short of the deadline.

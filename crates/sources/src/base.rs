@@ -36,6 +36,15 @@ impl Base {
         Self { dn, scope: Scope::Subtree, filter: String::new() }
     }
 
+    /// `filter`, and this base's own.
+    pub(crate) fn narrow(&self, filter: &str) -> String {
+        if self.has_filter() { format!("(&{filter}{})", self.filter) } else { filter.into() }
+    }
+
+    pub(crate) fn is_at(&self, entry: &str) -> bool {
+        dn::normalize(entry) == dn::normalize(&self.dn)
+    }
+
     /// The `dc=` parts that the DN ends in.
     pub(crate) fn domain_root(&self) -> Option<Self> {
         let is_dc = |rdn: &&str| rdn.get(..3).is_some_and(|it| it.eq_ignore_ascii_case("dc="));

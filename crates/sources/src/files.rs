@@ -1,6 +1,6 @@
 //! Reads `passwd` and `group` files. Their password fields are never looked at.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use whosit_directory::limits::TooLarge;
 use whosit_directory::{Entries, GroupEntry, Map, User, UserEntry};
@@ -9,9 +9,13 @@ use crate::entry::{id, utf8};
 use crate::lines::{Lines, decode_text};
 use crate::{Error, Progress};
 
+pub(crate) fn paths(folder: &Path) -> [PathBuf; 2] {
+    ["passwd", "group"].map(|name| folder.join(name))
+}
+
 pub(crate) fn read(folder: &Path, progress: Progress<'_>) -> Result<Entries, Error> {
-    let (passwd, group) =
-        (Lines::open(&folder.join("passwd"))?, Lines::open(&folder.join("group"))?);
+    let [passwd, group] = paths(folder);
+    let (passwd, group) = (Lines::open(&passwd)?, Lines::open(&group)?);
     let mut entries = Entries::in_files(passwd.name().into(), group.name().into());
     for (map, mut lines) in [(Map::User, passwd), (Map::Group, group)] {
         let mut line = Vec::new();

@@ -41,7 +41,8 @@ fn read_lines(lines: Lines, mapper: &Mapper<'_>, progress: Progress<'_>) -> Resu
                 .map_err(|limit| parser.lines.error(limit))?;
             } else if map == Map::Group && mapper.needs_every_group && mapper.is(map, &entry) {
                 mapper
-                    .add_group(&entry, true, &mut entries)
+                    .map_group(&entry, true, &mut entries)
+                    .add_to(&mut entries)
                     .map_err(|it| parser.lines.error(it))?;
             }
         }

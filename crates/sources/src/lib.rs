@@ -1,4 +1,4 @@
-//! Reads a directory, whole or not at all.
+//! Reads a directory, whole or not at all, once or continually.
 #![forbid(unsafe_code)]
 
 mod base;
@@ -9,6 +9,7 @@ mod ldap;
 mod ldif;
 mod lines;
 mod mapper;
+mod watch;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use layout::{Attribute, GroupLayout, Layout, Schema, Trusts, UserLayout, one
 pub use ldap::{Bind, Kerberos, Ldap, Referrals, Server, Timeouts, TlsHistory, TlsMemory};
 pub use lines::decode_text;
 use mapper::Mapper;
+pub use watch::{Pace, Reading, Watch};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {

@@ -36,6 +36,7 @@ pub(super) fn open<'a>(
         }
     }
 
+    let timer = socket.timer();
     let (stream, channel): (Box<dyn Stream>, _) = if is_secure {
         history.note_offer(server)?;
         // Loaded only now, so that a server with no TLS is not held up by a missing CA file.
@@ -59,7 +60,7 @@ pub(super) fn open<'a>(
     if let Bind::Kerberos(settings) = &ldap.bind {
         wire = kerberos::bind(ldap, settings, server, channel, wire)?;
     }
-    let mut session = Session::new(ldap, wire, is_secure, deadline);
+    let mut session = Session::new(ldap, wire, is_secure, (timer, deadline));
     match &ldap.bind {
         Bind::Anonymous | Bind::Kerberos(_) => {}
         Bind::Simple { dn, password } => {

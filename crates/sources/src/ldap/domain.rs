@@ -8,7 +8,24 @@ use crate::Progress;
 use crate::base::Base;
 use crate::entry::Entry;
 use crate::layout::{Layout, Schema, Trusts};
-use crate::mapper::Mapper;
+use crate::mapper::{Mapped, Mapper};
+
+#[derive(PartialEq)]
+pub(super) struct Search {
+    pub(super) map: Map,
+    pub(super) base: Base,
+    /// It is for the groups that lie outside their bases.
+    pub(super) is_outside: bool,
+}
+
+impl Search {
+    pub(super) fn map(&self, entry: &Entry<'_>, mapper: &Mapper<'_>, to: &mut Entries) -> Mapped {
+        match self.is_outside {
+            true => mapper.map_group(entry, true, to),
+            false => mapper.map(self.map, entry, to),
+        }
+    }
+}
 
 pub(super) fn read(
     session: &mut Session<'_>,
@@ -16,6 +33,24 @@ pub(super) fn read(
     entries: &mut Entries,
     progress: Progress<'_>,
 ) -> Result<(), Failure> {
+    for search in prepare(session, mapper, entries)? {
+        let take = &mut |entry: Entry<'_>| {
+            let added = search.map(&entry, mapper, entries).add_to(entries);
+            progress(entries.seen());
+            added.map_err(Failure::for_all_servers)
+        };
+        let (filter, attributes) = (mapper.filter(search.map), mapper.attributes(search.map));
+        session.search(&search.base, &filter, &attributes, take)?;
+    }
+    Ok(())
+}
+
+/// Notes in `entries` what there is to say of the domain, and returns the searches for its entries.
+pub(super) fn prepare(
+    session: &mut Session<'_>,
+    mapper: &Mapper<'_>,
+    entries: &mut Entries,
+) -> Result<Vec<Search>, Failure> {
     let layout = mapper.layout;
     entries.id_fields = mapper.id_fields();
     let (users, groups) =
@@ -32,18 +67,8 @@ pub(super) fn read(
     let searches = (users.iter().map(|base| (Map::User, base, false)))
         .chain(groups.iter().map(|base| (Map::Group, base, false)))
         .chain(is_partial.then_some((Map::Group, &root, true)));
-    for (map, base, is_outside) in searches {
-        let take = &mut |entry: Entry<'_>| {
-            let added = match is_outside {
-                true => mapper.add_group(&entry, true, entries),
-                false => mapper.add(map, &entry, entries),
-            };
-            progress(entries.seen());
-            added.map_err(Failure::for_all_servers)
-        };
-        session.search(base, &mapper.filter(map), &mapper.attributes(map), take)?;
-    }
-    Ok(())
+    let search = |(map, base, is_outside)| Search { map, base: Base::clone(base), is_outside };
+    Ok(searches.map(search).collect())
 }
 
 fn bases(session: &mut Session<'_>, set: &[Base]) -> Result<Vec<Base>, Failure> {

@@ -26,6 +26,7 @@ pub(super) mod code {
     pub(crate) const INAPPROPRIATE_AUTH: u32 = 48;
     pub(crate) const INVALID_CREDENTIALS: u32 = 49;
     pub(crate) const INSUFFICIENT_ACCESS: u32 = 50;
+    pub(crate) const BUSY: u32 = 51;
     pub(crate) const UNAVAILABLE: u32 = 52;
     pub(crate) const UNWILLING: u32 = 53;
 }
@@ -53,15 +54,23 @@ pub(super) struct Failure {
     pub(super) problem: String,
     /// No other server is tried.
     pub(super) is_final: bool,
+    /// The result of the request, if the server refused it and the connection is sound.
+    pub(super) code: Option<u32>,
 }
 
 impl Failure {
     pub(super) fn new(problem: impl Display) -> Self {
-        Self { problem: problem.to_string(), is_final: false }
+        Self { problem: problem.to_string(), is_final: false, code: None }
     }
 
     pub(super) fn for_all_servers(problem: impl Display) -> Self {
         Self { is_final: true, ..Self::new(problem) }
+    }
+
+    /// Whether the server would refuse the same request again.
+    pub(super) fn is_lasting_refusal(&self) -> bool {
+        let passing = [code::BUSY, code::UNAVAILABLE, code::NO_SUCH_OBJECT];
+        self.code.is_some_and(|code| !passing.contains(&code))
     }
 
     pub(super) fn malformed() -> Self {
@@ -132,7 +141,7 @@ impl Failure {
             WireError::TooLong => Self::new(format!(
                 "while {doing}: one reply is over 512 MiB, which is whosit's limit; see the server's log"
             )),
-            WireError::Notice(outcome) => Self::refused(&outcome, doing),
+            WireError::Notice(outcome) => Self { code: None, ..Self::refused(&outcome, doing) },
         }
     }
 
@@ -172,6 +181,7 @@ impl Failure {
         Self {
             // Trying a wrong password on every server would lock the account all the sooner.
             is_final: result.code == code::INVALID_CREDENTIALS,
+            code: Some(result.code),
             ..Self::quoting(result, doing, cause)
         }
     }

@@ -5,6 +5,7 @@ mod connect;
 mod discovery;
 mod domain;
 mod failure;
+mod follow;
 mod kerberos;
 mod protocol;
 mod ranges;
@@ -98,6 +99,14 @@ impl TlsMemory<'_> {
     }
 }
 
+/// What the first server that worked has given.
+struct Chosen<T> {
+    server: Server,
+    result: T,
+    warnings: Vec<String>,
+    is_first_choice: bool,
+}
+
 impl Ldap {
     pub(crate) fn read(
         &self,
@@ -105,6 +114,22 @@ impl Ldap {
         history: &mut TlsMemory<'_>,
         progress: Progress<'_>,
     ) -> Result<Entries, Error> {
+        let Chosen { result: mut entries, warnings, .. } =
+            self.first_that_works(|server, warnings| {
+                let mut entries = Entries::default();
+                let mut session = connect::open(self, server, history, warnings)?;
+                domain::read(&mut session, mapper, &mut entries, progress)?;
+                session.close();
+                Ok(entries)
+            })?;
+        warnings.into_iter().for_each(|warning| entries.warn(warning));
+        Ok(entries)
+    }
+
+    fn first_that_works<T>(
+        &self,
+        mut attempt: impl FnMut(&Server, &mut Vec<String>) -> Result<T, Failure>,
+    ) -> Result<Chosen<T>, Error> {
         let mut failures = Vec::new();
         let mut tried = BTreeSet::new();
         for listed in &self.servers {
@@ -114,17 +139,15 @@ impl Ldap {
             });
             for server in servers.iter().filter(|server| tried.insert(server.to_string())) {
                 let mut warnings = Vec::new();
-                match self.read_from(server, mapper, history, progress, &mut warnings) {
-                    Ok(mut entries) => {
-                        let passed_over = Error(failures);
+                match attempt(server, &mut warnings) {
+                    Ok(result) => {
+                        let is_first_choice = failures.is_empty();
                         let instead = |failure| format!("read {server} instead of {failure}");
-                        for warning in warnings.into_iter().chain(passed_over.lines().map(instead))
-                        {
-                            entries.warn(warning);
-                        }
-                        return Ok(entries);
+                        warnings.extend(Error(failures).lines().map(instead));
+                        let server = server.clone();
+                        return Ok(Chosen { server, result, warnings, is_first_choice });
                     }
-                    Err(Failure { problem, is_final }) => {
+                    Err(Failure { problem, is_final, .. }) => {
                         // The password has been exposed all the same.
                         let notes: String =
                             warnings.iter().map(|it| format!(". Also, {it}")).collect();
@@ -137,20 +160,5 @@ impl Ldap {
             }
         }
         Err(Error(failures))
-    }
-
-    fn read_from(
-        &self,
-        server: &Server,
-        mapper: &Mapper<'_>,
-        history: &mut TlsMemory<'_>,
-        progress: Progress<'_>,
-        warnings: &mut Vec<String>,
-    ) -> Result<Entries, Failure> {
-        let mut entries = Entries::default();
-        let mut session = connect::open(self, server, history, warnings)?;
-        domain::read(&mut session, mapper, &mut entries, progress)?;
-        session.close();
-        Ok(entries)
     }
 }

@@ -7,6 +7,7 @@ use ldap3::asn1::ASNTag;
 use super::ber::{
     BOOLEAN, ENUMERATED, Elements, INTEGER, OCTET_STRING, SEQUENCE, SET, encode, encode_number,
 };
+use super::failure::Failure;
 use crate::base::Base;
 use crate::entry::Entry;
 use crate::lines::decode_text;
@@ -18,6 +19,8 @@ const SEARCH: u8 = 0x63;
 const SEARCH_ENTRY: u8 = 0x64;
 const SEARCH_RESULT: u8 = 0x65;
 const SEARCH_REFERENCE: u8 = 0x73;
+const ABANDON: u8 = 0x50;
+const INTERMEDIATE: u8 = 0x79;
 const EXTENDED: u8 = 0x77;
 const EXTENDED_RESULT: u8 = 0x78;
 const CONTROLS: u8 = 0xa0;
@@ -25,7 +28,7 @@ const REFERRAL: u8 = 0xa3;
 const SASL_CHALLENGE: u8 = 0x87;
 
 const START_TLS: &[u8] = b"1.3.6.1.4.1.1466.20037";
-const PAGING: &[u8] = b"1.2.840.113556.1.4.319";
+const PAGING: &str = "1.2.840.113556.1.4.319";
 
 /// An operation and its controls, still without a message id.
 pub(super) struct Request(zeroize::Zeroizing<Vec<u8>>);
@@ -47,14 +50,22 @@ impl Request {
         Self(encode(UNBIND, &[]).into())
     }
 
-    /// `None` if `filter` is not one.
-    pub(super) fn search(base: &Base, filter: &str, attributes: &[&str]) -> Option<Self> {
+    pub(super) fn abandon(id: u32) -> Self {
+        Self(encode_number(ABANDON, id).into())
+    }
+
+    /// A `size_limit` of 0 is none.
+    pub(super) fn search(
+        base: &Base,
+        filter: &str,
+        attributes: &[&str],
+        size_limit: u32,
+    ) -> Result<Self, Failure> {
         let mut encoded = Default::default();
-        ldap3::asn1::write::encode_into(
-            &mut encoded,
-            ldap3::parse_filter(filter).ok()?.into_structure(),
-        )
-        .ok()?;
+        let parsed = ldap3::parse_filter(filter).ok().map(ASNTag::into_structure);
+        parsed
+            .and_then(|parsed| ldap3::asn1::write::encode_into(&mut encoded, parsed).ok())
+            .ok_or_else(|| Failure::for_all_servers(format!("`{filter}` is not an LDAP filter")))?;
         let attributes: Vec<_> = attributes.iter().flat_map(|name| string(name)).collect();
         let (never_follow_aliases, no_limit) =
             (encode_number(ENUMERATED, 0), encode_number(INTEGER, 0));
@@ -62,24 +73,19 @@ impl Request {
             &string(&base.dn),
             &encode_number(ENUMERATED, base.scope as u32),
             &never_follow_aliases,
-            &no_limit,
+            &encode_number(INTEGER, size_limit),
             &no_limit,
             &encode(BOOLEAN, &[&[0]]),
             &encoded,
             &encode(SEQUENCE, &[&attributes]),
         ];
-        Some(Self(encode(SEARCH, &fields).into()))
+        Ok(Self(encode(SEARCH, &fields).into()))
     }
 
-    /// The control is not critical: a server that cannot page sends all at once, or an error.
-    pub(super) fn page(&self, size: u16, cookie: &[u8]) -> Self {
-        let value = encode(
-            SEQUENCE,
-            &[&encode_number(INTEGER, size.into()), &encode(OCTET_STRING, &[cookie])],
-        );
-        let control =
-            encode(SEQUENCE, &[&encode(OCTET_STRING, &[PAGING]), &encode(OCTET_STRING, &[&value])]);
-        Self([&self.0[..], &encode(CONTROLS, &[&control])].concat().into())
+    /// `controls` are any number of [`control`]s, end to end.
+    pub(super) fn with(&self, controls: &[u8]) -> Self {
+        let controls = if controls.is_empty() { vec![] } else { encode(CONTROLS, &[controls]) };
+        Self([&self.0[..], &controls].concat().into())
     }
 
     /// The operation that ends this one.
@@ -98,6 +104,18 @@ impl Request {
     fn bind(dn: &str, authentication: &[u8]) -> Self {
         Self(encode(BIND, &[&encode_number(INTEGER, 3), &string(dn), authentication]).into())
     }
+}
+
+pub(super) fn control(oid: &str, is_critical: bool, value: Option<&[u8]>) -> Vec<u8> {
+    let criticality = if is_critical { encode(BOOLEAN, &[&[0xff]]) } else { vec![] };
+    let value = value.map(|value| encode(OCTET_STRING, &[value])).unwrap_or_default();
+    encode(SEQUENCE, &[&string(oid), &criticality, &value])
+}
+
+/// The control is not critical: a server that cannot page sends all at once, or an error.
+pub(super) fn paging(size: u16, cookie: &[u8]) -> Vec<u8> {
+    let fields = [encode_number(INTEGER, size.into()), encode(OCTET_STRING, &[cookie])];
+    control(PAGING, false, Some(&encode(SEQUENCE, &[&fields.concat()])))
 }
 
 fn string(text: &str) -> Vec<u8> {
@@ -149,18 +167,43 @@ impl<'a> Reply<'a> {
             }
     }
 
+    pub(super) fn ends_a_search(&self) -> bool {
+        self.operation == SEARCH_RESULT
+    }
+
+    /// The value, if this is an intermediate response.
+    pub(super) fn intermediate(&self) -> Option<Elements<'a>> {
+        let mut body = Some(self.body).filter(|_| self.operation == INTERMEDIATE)?;
+        body.take(0x80);
+        body.within(0x81)
+    }
+
+    /// The value of a control that came with it.
+    pub(super) fn control(&self, oid: &str) -> Option<Elements<'a>> {
+        let mut controls = self.controls()?.into_iter();
+        controls.find(|(name, _)| *name == oid.as_bytes()).map(|(_, value)| value)
+    }
+
+    /// `None` if they are malformed.
+    fn controls(&self) -> Option<Vec<(&'a [u8], Elements<'a>)>> {
+        let mut rest = self.rest;
+        rest.within(CONTROLS).unwrap_or(Elements(&[])).all(|controls| {
+            let mut control = controls.within(SEQUENCE)?;
+            let oid = control.take(OCTET_STRING)?;
+            control.take(BOOLEAN);
+            Some((oid, control.within(OCTET_STRING).unwrap_or(Elements(&[]))))
+        })
+    }
+
     pub(super) fn outcome(mut self) -> Option<Outcome> {
         let code = self.body.number(ENUMERATED)?;
         let (_matched, text) = (self.body.take(OCTET_STRING)?, self.body.take(OCTET_STRING)?);
         self.body.take(REFERRAL);
         let challenge = self.body.take(SASL_CHALLENGE).unwrap_or_default().to_vec();
         let mut cookie = None;
-        for mut control in
-            self.rest.within(CONTROLS).unwrap_or(Elements(&[])).all(|it| it.within(SEQUENCE))?
-        {
-            if control.take(OCTET_STRING)? == PAGING {
-                control.take(BOOLEAN);
-                let mut value = control.within(OCTET_STRING)?.within(SEQUENCE)?;
+        for (oid, mut value) in self.controls()? {
+            if oid == PAGING.as_bytes() {
+                let mut value = value.within(SEQUENCE)?;
                 value.take(INTEGER)?;
                 cookie = Some(value.take(OCTET_STRING)?.to_vec());
             }

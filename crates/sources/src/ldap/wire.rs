@@ -20,6 +20,9 @@ pub(super) struct Wire<S> {
     last_id: u32,
     ending: u8,
     pub(super) has_answered: bool,
+    /// The searches that go on beside the other requests, and what they have sent.
+    pub(super) standing: Vec<u32>,
+    pub(super) set_aside: Vec<u8>,
 }
 
 pub(super) enum WireError {
@@ -43,6 +46,8 @@ impl<S: Stream> Wire<S> {
             last_id: 0,
             ending: 0,
             has_answered: false,
+            standing: Vec::new(),
+            set_aside: Vec::new(),
         }
     }
 
@@ -67,6 +72,29 @@ impl<S: Stream> Wire<S> {
         Ok(self.stream.get_mut().flush()?)
     }
 
+    /// Sends a search whose replies may come at any time, and returns its id.
+    pub(super) fn stand(&mut self, request: &Request) -> Result<u32, WireError> {
+        self.send(request)?;
+        self.standing.push(self.last_id);
+        Ok(self.last_id)
+    }
+
+    /// Returns whether a message has begun to arrive before the socket's time-out.
+    pub(super) fn is_called(&mut self) -> Result<bool, WireError> {
+        match self.stream.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => Ok(false),
+            arrived => Ok(arrived.map(|_| true)?),
+        }
+    }
+
+    /// Reads one message, while only standing searches are under way.
+    pub(super) fn receive_standing(&mut self) -> Result<(), WireError> {
+        match self.next(&mut Vec::new())? {
+            None => Ok(()),
+            Some(_) => Err(WireError::Malformed),
+        }
+    }
+
     /// For a request that has one reply.
     pub(super) fn ask(&mut self, request: &Request) -> Result<Outcome, WireError> {
         self.send(request)?;
@@ -80,12 +108,10 @@ impl<S: Stream> Wire<S> {
         batch.clear();
         while batch.len() < BATCH_LEN {
             let start = batch.len();
-            self.read_message(batch)?;
-            let reply = Reply::read(&mut Elements(&batch[start..])).ok_or(WireError::Malformed)?;
-            self.has_answered = true;
-            if reply.is_notice() {
-                return Err(reply.outcome().map_or(WireError::Malformed, WireError::Notice));
-            }
+            let Some(reply) = self.next(batch)? else {
+                batch.truncate(start);
+                continue;
+            };
             if reply.id == self.last_id && reply.operation == self.ending {
                 let outcome = reply.outcome().ok_or(WireError::Malformed)?;
                 batch.truncate(start);
@@ -95,6 +121,25 @@ impl<S: Stream> Wire<S> {
                 return Err(WireError::Malformed);
             }
         }
+        Ok(None)
+    }
+
+    /// Adds a message to `out`, and returns it unless it was a standing search's.
+    fn next<'a>(&mut self, out: &'a mut Vec<u8>) -> Result<Option<Reply<'a>>, WireError> {
+        let start = out.len();
+        self.read_message(out)?;
+        let reply = Reply::read(&mut Elements(&out[start..])).ok_or(WireError::Malformed)?;
+        self.has_answered = true;
+        if reply.is_notice() {
+            return Err(reply.outcome().map_or(WireError::Malformed, WireError::Notice));
+        }
+        if !self.standing.contains(&reply.id) {
+            return Ok(Some(reply));
+        }
+        if self.set_aside.len() > MAX_MESSAGE_LEN {
+            return Err(WireError::TooLong);
+        }
+        self.set_aside.extend(&out[start..]);
         Ok(None)
     }
 

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod lockout;
+mod mapped;
 
 use compact_str::CompactString;
 use whosit_directory::limits::TooLarge;
@@ -14,6 +15,8 @@ use crate::entry::{Entry, utf8};
 use crate::layout::{Layout, Schema};
 use crate::lines::decode_text;
 use attributes::{GroupAttributes, POSIX_ACCOUNT, UserAttributes};
+use mapped::Fault;
+pub(crate) use mapped::Mapped;
 
 const OBJECT_CLASS: &str = "objectClass";
 
@@ -70,37 +73,42 @@ impl<'a> Mapper<'a> {
         }
     }
 
+    /// The attributes that name a group's members by DN.
+    pub(crate) fn member_attributes(&self) -> &[&'a str] {
+        &self.group.member_dns
+    }
+
     pub(crate) fn add(&self, map: Map, entry: &Entry, to: &mut Entries) -> Result<(), TooLarge> {
-        if self.layout.schema == Schema::Ipa && is_in_side_tree(&entry.dn) {
-            return Ok(());
+        self.map(map, entry, to).add_to(to)
+    }
+
+    /// `to` numbers a group's members, and is otherwise left as it is.
+    pub(crate) fn map(&self, map: Map, entry: &Entry, to: &mut Entries) -> Mapped {
+        if self.is_in_side_tree(entry) {
+            return Mapped::Nothing;
         }
-        let added = match map {
-            Map::User => self.user(entry).map(|user| match user {
-                Some(user) => to.add_user(user),
-                None => to.pass_over(
-                    &entry.text(self.user.name).unwrap_or_default(),
-                    "it has neither a uid nor a gid, and ids are not mapped from SIDs",
-                ),
-            }),
-            Map::Group => return self.add_group(entry, false, to),
-        };
-        added.unwrap_or_else(|reason| self.leave_out(map, entry, reason, to))
+        if map == Map::Group {
+            return self.map_group(entry, false, to);
+        }
+        match self.user(entry) {
+            Ok(Some(user)) => Mapped::User(user),
+            Ok(None) => Mapped::PassedOver {
+                dn: entry.dn.as_str().into(),
+                name: entry.text(self.user.name).unwrap_or_default(),
+            },
+            Err(reason) => Mapped::LeftOut(self.fault(map, entry, reason), None),
+        }
     }
 
     /// A faulty group costs only itself, and not the groups above it.
-    pub(crate) fn add_group(
-        &self,
-        entry: &Entry,
-        is_outside: bool,
-        to: &mut Entries,
-    ) -> Result<(), TooLarge> {
+    pub(crate) fn map_group(&self, entry: &Entry, is_outside: bool, to: &mut Entries) -> Mapped {
         let at = &self.group;
-        let group = match self.group(entry) {
-            Ok(group) => group,
+        let (group, fault) = match self.group(entry) {
+            Ok(group) => (group, None),
             Err(reason) => {
-                self.leave_out(Map::Group, entry, reason, to)?;
                 let name = entry.text(at.name).unwrap_or_default();
-                GroupEntry { name, kind: GroupKind::Faulty, ..GroupEntry::default() }
+                let group = GroupEntry { name, kind: GroupKind::Faulty, ..GroupEntry::default() };
+                (group, Some(self.fault(Map::Group, entry, reason)))
             }
         };
         let member_names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
@@ -108,7 +116,11 @@ impl<'a> Mapper<'a> {
         let member_dns = at.member_dns.iter().flat_map(|attribute| entry.texts(attribute));
         let member_dns = member_dns.map(|dn| to.member_dn(without_uid(dn))).collect();
         let (origin, line) = (origin(entry, &at.unique_id), entry.line);
-        to.add_group(GroupEntry { origin, line, member_names, member_dns, is_outside, ..group })
+        let group = GroupEntry { origin, line, member_names, member_dns, is_outside, ..group };
+        match fault {
+            None => Mapped::Group(group),
+            Some(fault) => Mapped::LeftOut(fault, Some(group.into())),
+        }
     }
 
     pub(crate) fn leave_out(
@@ -118,9 +130,17 @@ impl<'a> Mapper<'a> {
         reason: String,
         from: &mut Entries,
     ) -> Result<(), TooLarge> {
+        Mapped::LeftOut(self.fault(map, entry, reason), None).add_to(from)
+    }
+
+    pub(crate) fn is_in_side_tree(&self, entry: &Entry) -> bool {
+        self.layout.schema == Schema::Ipa && is_in_side_tree(&entry.dn)
+    }
+
+    fn fault(&self, map: Map, entry: &Entry, reason: String) -> Box<Fault> {
         let attribute = if map == Map::User { self.user.name } else { self.group.name };
         let name = names(entry, attribute).ok().map(|(name, _)| name);
-        from.leave_out(map, (&entry.dn, entry.line), name.as_deref(), reason)
+        Box::new(Fault { map, dn: entry.dn.clone(), line: entry.line, name, reason })
     }
 
     /// `None` for an entry that is not meant to be a POSIX user.
@@ -221,14 +241,17 @@ fn names(entry: &Entry, attribute: &str) -> Result<(CompactString, Vec<Alias>), 
     Ok((name, names.into_iter().map(|other| Alias::Short(other.into())).collect()))
 }
 
-/// A UUID in text is stored as its 16 bytes, and any other id as it is.
 fn origin(entry: &Entry, attributes: &[&str]) -> Origin {
+    Origin { dn: entry.dn.as_str().into(), id: unique_id(entry, attributes) }
+}
+
+/// A UUID in text is stored as its 16 bytes, and any other id as it is.
+pub(crate) fn unique_id(entry: &Entry, attributes: &[&str]) -> Box<[u8]> {
     let id =
         attributes.iter().find_map(|attribute| entry.values(attribute).next()).unwrap_or_default();
     let digits: Vec<_> = id.iter().copied().filter(|&byte| byte != b'-').collect();
     let mut uuid = [0; 16];
-    let id = if hex::decode_to_slice(digits, &mut uuid).is_ok() { &uuid } else { id };
-    Origin { dn: entry.dn.as_str().into(), id: id.into() }
+    if hex::decode_to_slice(digits, &mut uuid).is_ok() { uuid.into() } else { id.into() }
 }
 
 /// A `uniqueMember` may end in `#'0101'B`, which is no part of the DN.

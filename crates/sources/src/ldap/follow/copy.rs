@@ -1,0 +1,198 @@
+//! The entries of a directory, already mapped, in a form that is cheap to change and to hand out.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use whosit_directory::Entries;
+use whosit_directory::limits::{MAX_GROUPS, MAX_MEMBERSHIPS, MAX_USERS, TooLarge};
+
+use super::feed::Marks;
+use crate::mapper::Mapped;
+use crate::watch::Content;
+
+/// Versions share their shelves, so a change copies this many entries and no more.
+const SHELF_LEN: usize = 256;
+
+type Shelf = Arc<Vec<Mapped>>;
+
+/// A digest of a DN, as the server spells it, and of the number of the search that found it.
+pub(super) type Key = [u64; 2];
+
+#[derive(Default)]
+pub(super) struct Copy {
+    shelves: Vec<Shelf>,
+    index: HashMap<Key, Place>,
+    free: Vec<usize>,
+    hasher: RandomState,
+    /// Users, groups and memberships.
+    counts: [usize; 3],
+    /// Holds only the members' names and DNs. They keep their numbers, and so are never dropped.
+    pub(super) members: Entries,
+    /// `members`, with all that is said of the source as a whole, as in the last version.
+    frame: Option<Arc<Entries>>,
+    heading: Entries,
+    /// The entries whose content has changed since the last version.
+    changed: Vec<Key>,
+    /// The DNs that have come or gone, for whoever takes them.
+    pub(super) moved: Vec<String>,
+}
+
+struct Place {
+    slot: usize,
+    marks: Marks,
+}
+
+impl Copy {
+    pub(super) fn key(&self, search: usize, dn: &str) -> Key {
+        [0u8, 1].map(|half| self.hasher.hash_one((half, search, dn)))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    pub(super) fn marks(&self, key: Key) -> Option<Marks> {
+        self.index.get(&key).map(|place| place.marks)
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<&Mapped> {
+        self.index.get(&key).map(|place| self.at(place.slot))
+    }
+
+    /// Past a limit the copy is emptied, as what has gone from the directory may be to blame.
+    pub(super) fn put(&mut self, key: Key, marks: Marks, entry: Mapped) -> Result<(), TooLarge> {
+        let slot = match self.index.get(&key) {
+            Some(place) => place.slot,
+            None => {
+                if self.frame.is_some() {
+                    self.moved.extend(entry.dn().map(Into::into));
+                }
+                self.free_slot()
+            }
+        };
+        self.index.insert(key, Place { slot, marks });
+        self.replace(key, slot, entry);
+        let limits = [
+            (MAX_USERS, TooLarge::Users),
+            (MAX_GROUPS, TooLarge::Groups),
+            (MAX_MEMBERSHIPS, TooLarge::Memberships),
+        ];
+        match self.counts.into_iter().zip(limits).find(|(count, (limit, _))| count > limit) {
+            None => Ok(()),
+            Some((_, (_, error))) => {
+                *self = Self::default();
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: Key) {
+        if let Some(Place { slot, .. }) = self.index.remove(&key) {
+            self.moved.extend(self.at(slot).dn().map(String::from));
+            self.replace(key, slot, Mapped::Nothing);
+            self.free.push(slot);
+        }
+    }
+
+    /// The entries that pass a test of their key and their marks.
+    pub(super) fn select(
+        &self,
+        is_wanted: impl Fn(&Key, &Marks) -> bool,
+    ) -> impl Iterator<Item = (Key, &Mapped)> {
+        let wanted = self.index.iter().filter(move |(key, place)| is_wanted(key, &place.marks));
+        wanted.map(|(&key, place)| (key, self.at(place.slot)))
+    }
+
+    pub(super) fn has_below(&self, tops: &HashSet<&str>) -> bool {
+        let is_below = |dn: &str| dn.match_indices(',').any(|(at, _)| tops.contains(&dn[at + 1..]));
+        !tops.is_empty() && all(&self.shelves).filter_map(Mapped::dn).any(is_below)
+    }
+
+    pub(super) fn has_member_dns(&self) -> bool {
+        all(&self.shelves).filter_map(Mapped::group).any(|group| !group.member_dns.is_empty())
+    }
+
+    /// The DNs of the groups that have any of these as a member.
+    pub(super) fn holders(&self, dns: &[String]) -> Vec<String> {
+        let members: foldhash::HashSet<_> =
+            dns.iter().filter_map(|dn| self.members.find_member_dn(dn)).collect();
+        if members.is_empty() {
+            return Vec::new();
+        }
+        let groups = all(&self.shelves).filter_map(Mapped::group);
+        let holders = groups.filter(|it| it.member_dns.iter().any(|dn| members.contains(dn)));
+        holders.map(|group| group.origin.dn.to_string()).collect()
+    }
+
+    pub(super) fn changed(&self) -> &[Key] {
+        &self.changed
+    }
+
+    /// Whether most of the names in `members` can be of no use any more.
+    pub(super) fn is_cluttered(&self) -> bool {
+        self.members.distinct_members() > 2 * self.counts[2] + 10_000
+    }
+
+    /// `None` if all is as in the last one. `heading` is what a read says besides its entries.
+    pub(super) fn next_version(&mut self, heading: &Entries) -> Option<Arc<dyn Content>> {
+        let is_current = |frame: &Arc<Entries>| {
+            self.heading == *heading && frame.distinct_members() == self.members.distinct_members()
+        };
+        let is_same = self.frame.is_some() && self.changed.is_empty() && self.heading == *heading;
+        if is_same {
+            return None;
+        }
+        let frame = self.frame.take().filter(is_current);
+        let frame = frame.unwrap_or_else(|| Arc::new(heading.clone().with_members(&self.members)));
+        (self.frame, self.heading) = (Some(frame.clone()), heading.clone());
+        self.changed = Vec::new();
+        Some(Arc::new(Version { frame, shelves: self.shelves.clone(), counts: self.counts }))
+    }
+
+    fn at(&self, slot: usize) -> &Mapped {
+        &self.shelves[slot / SHELF_LEN][slot % SHELF_LEN]
+    }
+
+    fn replace(&mut self, key: Key, slot: usize, entry: Mapped) {
+        if *self.at(slot) == entry {
+            return;
+        }
+        let added = entry.counts();
+        let shelf = Arc::make_mut(&mut self.shelves[slot / SHELF_LEN]);
+        let removed = std::mem::replace(&mut shelf[slot % SHELF_LEN], entry).counts();
+        self.counts = [0, 1, 2].map(|kind| self.counts[kind] + added[kind] - removed[kind]);
+        self.changed.push(key);
+    }
+
+    /// Slots are filled in the server's order, which is the fastest to copy and to sort.
+    fn free_slot(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
+            let first = self.shelves.len() * SHELF_LEN;
+            self.shelves.push(Arc::new(vec![Mapped::Nothing; SHELF_LEN]));
+            self.free.extend((first + 1..first + SHELF_LEN).rev());
+            first
+        })
+    }
+}
+
+fn all(shelves: &[Shelf]) -> impl Iterator<Item = &Mapped> {
+    shelves.iter().flat_map(|shelf| shelf.iter())
+}
+
+struct Version {
+    frame: Arc<Entries>,
+    shelves: Vec<Shelf>,
+    counts: [usize; 3],
+}
+
+impl Content for Version {
+    /// The copy keeps to the same limits, so this does not fail.
+    fn entries(&self) -> Option<Entries> {
+        let mut entries = Entries::clone(&self.frame);
+        entries.reserve(self.counts[0], self.counts[1]);
+        all(&self.shelves).try_for_each(|entry| entry.clone().add_to(&mut entries)).ok()?;
+        Some(entries)
+    }
+}
