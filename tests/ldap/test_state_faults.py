@@ -19,7 +19,7 @@ WRITING_CALLS = [
     *["write", "pwrite64", "fsync", "fchmod", "flock", "?chmod,?fchmodat", "?mkdir,?mkdirat"],
     *["?rename,?renameat,?renameat2", "?symlink,?symlinkat", "?unlink", "unlinkat"],
 ]
-GENERATION_FILES = {"snapshot", "manifest.json", "report.json", "record.json"}
+GENERATION_FILES = {"snapshot", "manifest.json", "report.json", "record.json", "trace.json"}
 
 # One change to each map, so that a mix of two generations would show.
 CHANGE = people.NEWCOMER + ldif.group("newcomers", 7000, ["newcomer"])

@@ -10,7 +10,7 @@ use whosit_net::Secret;
 use whosit_sources::Source;
 
 use crate::table::SourceTable;
-use crate::{Config, Domain, Loss, Note, Verdict};
+use crate::{Config, Domain, Fleet, Loss, Note, Verdict};
 
 pub struct Converted {
     /// Holds no password.
@@ -45,10 +45,31 @@ pub fn convert(
         }
         parts.push(source(shortest(&table)?));
     }
+    let mut tables = Table::new();
     let guard = shortest(&config.guard)?;
-    if !guard.is_empty() {
-        parts.push(format!("[guard]\n{guard}"));
+    tables.extend((!guard.is_empty()).then(|| ("guard".to_owned(), guard.into())));
+    if let Some(scope) = &config.scope {
+        tables.insert("scope".into(), shortest(scope)?.into());
     }
+    let (mut fleet, anchoring) = (config.fleet.clone(), |(_, problem)| problem);
+    let store = match &mut fleet {
+        Fleet::Alone => None,
+        Fleet::Publish(publish, store) => {
+            publish.check(cwd).map_err(anchoring)?;
+            tables.insert("publish".into(), shortest(publish)?.into());
+            store.as_mut()
+        }
+        Fleet::Follow(follow, store) => {
+            follow.check(cwd).map_err(anchoring)?;
+            tables.insert("follow".into(), shortest(follow)?.into());
+            Some(store)
+        }
+    };
+    if let Some(store) = store {
+        store.check(cwd).map_err(anchoring)?;
+        tables.insert("store".into(), shortest(store)?.into());
+    }
+    parts.extend((!tables.is_empty()).then(|| tables.to_string()));
     Ok(Converted { toml: parts.join("\n"), passwords })
 }
 

@@ -5,6 +5,7 @@
 
 mod convert;
 mod file;
+mod fleet;
 mod native;
 mod note;
 mod sssd;
@@ -12,17 +13,23 @@ mod table;
 
 use std::path::Path;
 
-use whosit_directory::{Rules, guard};
+use whosit_directory::{Rules, Scope, guard};
+use whosit_net::objects;
 use whosit_sources::Source;
+use whosit_store::Follow;
 
 pub use convert::{Converted, convert};
 use file::{File, Format};
+pub use fleet::Fleet;
 pub use note::{Loss, Note, Place, Verdict};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
+    /// A follower has none.
     pub domains: Vec<Domain>,
     pub guard: guard::Settings,
+    pub scope: Option<Scope>,
+    pub fleet: Fleet,
 }
 
 /// One source, with the rules for what it holds.
@@ -54,7 +61,7 @@ impl Checked {
 /// Reads a whosit.toml or an sssd.conf, told apart by content.
 pub fn load(path: &Path) -> Checked {
     let (mut notes, mut losses) = (Vec::new(), Vec::new());
-    let mut config = Config { domains: Vec::new(), guard: guard::Settings::default() };
+    let mut config = Config::default();
     match File::read(path) {
         Ok(file) => match file.format() {
             Format::Whosit => {
@@ -81,5 +88,19 @@ pub fn from_argument(from: &str) -> Checked {
         Ok(domain) => (vec![domain], Vec::new()),
         Err(fault) => (Vec::new(), vec![Note::refused(place, "", fault.problem)]),
     };
-    Checked::new(Config { domains, guard: guard::Settings::default() }, notes, Vec::new())
+    Checked::new(Config { domains, ..Config::default() }, notes, Vec::new())
+}
+
+/// The configuration that `--from` stands for together with `--trusted-key`: a store to follow.
+pub fn from_store(url: &str, trusted_keys: &[String]) -> Checked {
+    let follow = Follow { trusted_keys: trusted_keys.to_vec(), ..Follow::default() };
+    let store = objects::Settings { url: url.into(), ..Default::default() };
+    let (fleet, notes) = match Fleet::new((None, Some(follow), Some(store)), Path::new("")) {
+        Ok(fleet) => (fleet, Vec::new()),
+        Err((table, _, problem)) => {
+            let file = if table == "store" { "--from" } else { "--trusted-key" }.into();
+            (Fleet::Alone, vec![Note::refused(Place { file, line: None }, "", problem)])
+        }
+    };
+    Checked::new(Config { fleet, ..Config::default() }, notes, Vec::new())
 }

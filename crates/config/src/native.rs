@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use whosit_directory::guard;
+use whosit_directory::{Scope, guard};
+use whosit_net::objects;
+use whosit_store::{Follow, Publish};
 
 use crate::file::{self, File, Format};
 use crate::note::{Loss, Note, Place, Verdict};
 use crate::table::SourceTable;
-use crate::{Config, Domain, sssd};
+use crate::{Config, Domain, Fleet, sssd};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +21,10 @@ struct Document {
     source: Vec<Spanned<SourceTable>>,
     #[serde(default)]
     guard: guard::Settings,
+    scope: Option<Scope>,
+    store: Option<objects::Settings>,
+    publish: Option<Publish>,
+    follow: Option<Follow>,
 }
 
 pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Option<Config> {
@@ -40,10 +46,35 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
         None => own.push(Note::refused(file.place_at(start), "", reason)),
     };
 
-    if document.source.is_empty() {
-        let reason = "there is no source; add `[[source]]`, with `from = \"ldaps://...\"`";
-        refuse(0, 0, "", reason.into());
+    let start_of = |name: &str| {
+        let mut keys = table.get_ref().keys();
+        keys.find(|key| key.get_ref() == name).map_or(0, |key| key.span().start)
+    };
+    match (document.source.is_empty(), document.follow.is_some()) {
+        (true, false) if document.store.is_none() || document.publish.is_some() => {
+            let reason = "there is no source; add `[[source]]`, with `from = \"ldaps://...\"`";
+            refuse(0, 0, "", reason.into());
+        }
+        (false, true) => {
+            let reason = "a follower serves what the store holds; remove `[[source]]` or `[follow]`";
+            refuse(start_of("follow"), 0, "", reason.into());
+        }
+        _ => {}
     }
+    if document.scope.as_ref().is_some_and(|scope| scope.groups.is_empty()) {
+        let reason = "no groups would mean nobody; name some, or remove `[scope]`";
+        refuse(start_of("scope"), usize::MAX, "groups", reason.into());
+    }
+    for name in ["scope", "guard"].into_iter().filter(|name| table.get_ref().contains_key(*name)) {
+        if document.follow.is_some() {
+            refuse(start_of(name), 0, "", format!("`[{name}]` belongs in the publisher's config"));
+        }
+    }
+    let fleet = Fleet::new((document.publish, document.follow, document.store), file.dir());
+    let fleet = fleet.unwrap_or_else(|(table, key, problem)| {
+        refuse(start_of(table), usize::MAX, key, problem);
+        Fleet::Alone
+    });
     if !(0.0..=100.0).contains(&document.guard.mass_percent) {
         refuse(0, usize::MAX, "mass_percent", "it must be from 0 to 100".into());
     }
@@ -64,7 +95,7 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
         }
     }
     notes.extend(own.into_iter().chain(included));
-    Some(Config { domains, guard: document.guard })
+    Some(Config { domains, guard: document.guard, scope: document.scope, fleet })
 }
 
 /// A source that names an sssd.conf stands for all of that file's domains.
@@ -141,7 +172,7 @@ fn table_of(key: &str) -> Option<&'static str> {
             text.get(at..) == Some("2000-01-01")
         })
     };
-    ["[[source]]", "[source.rules]", "[source.tls]", "[guard]"].into_iter().find(takes)
+    ["[[source]]", "[source.rules]", "[source.tls]", "[guard]", "[scope]", "[store]", "[publish]", "[follow]"].into_iter().find(takes)
 }
 
 fn honoured(place: Place, key: &str) -> Note {

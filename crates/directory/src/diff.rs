@@ -123,6 +123,7 @@ fn user<'a>(snapshot: &Snapshot<'a>, stored: &stored::User<'a>) -> Result<Entry<
         ("locked", user.locked.to_string()),
         ("expires", user.expires.map(|it| it.to_string()).unwrap_or_default()),
         ("aliases", joined(&user.aliases)),
+        ("name_only", stored.notes.is_name_only().to_string()),
     ];
     let (name, gids) = (user.name.into(), user.gids.into_iter().collect());
     Ok(Entry { name, id: user.uid, origin: user.origin, fields, gids, members: Vec::new() })
@@ -134,7 +135,7 @@ fn group<'a>(snapshot: &Snapshot<'a>, stored: &stored::Group<'a>) -> Result<Entr
         name: group.name.into(),
         id: group.gid,
         origin: group.origin,
-        fields: vec![("aliases", joined(&group.aliases))],
+        fields: vec![("aliases", joined(&group.aliases)), ("name_only", stored.notes.is_name_only().to_string())],
         gids: BTreeSet::new(),
         members: stored.members().collect::<Result<_, _>>()?,
     })

@@ -36,7 +36,9 @@ impl Directory {
         let mut directory =
             Self { domains: snapshot.domains().map(domain).collect(), ..Self::default() };
         for stored in snapshot.users() {
-            directory.users.push(user(snapshot, &stored?)?);
+            let (stored, Self { users, names_only, .. }) = (stored?, &mut directory);
+            let list = if stored.notes.is_name_only() { &mut names_only.users } else { users };
+            list.push(user(snapshot, &stored)?);
         }
         for stored in snapshot.groups() {
             let stored = stored?;
@@ -44,7 +46,8 @@ impl Directory {
             for name in stored.members() {
                 group.members.push(directory.member_names.add(&text(name?)));
             }
-            directory.groups.push(group);
+            let Self { groups, names_only, .. } = &mut directory;
+            if stored.notes.is_name_only() { &mut names_only.groups } else { groups }.push(group);
         }
         Ok(directory)
     }

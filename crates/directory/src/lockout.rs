@@ -63,7 +63,11 @@ impl LockOuts {
         for user in snapshot.users() {
             let stored::User { name, notes, .. } = user?;
             let lock_out = LockOut { disabled: notes.is_disabled(), expires: notes.expires() };
-            if lock_out.is_one() && next.map_or(Ok(None), |it| it.user_by_name(name))?.is_none() {
+            if !lock_out.is_one() || notes.is_name_only() {
+                continue;
+            }
+            let later = next.map_or(Ok(None), |next| next.user_by_name(name))?;
+            if later.is_none_or(|later| later.notes.is_name_only()) {
                 self.add(name, notes.source_id().unwrap_or_default(), lock_out);
             }
         }

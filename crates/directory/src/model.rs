@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::names::Names;
+use crate::scope::NamesOnly;
 
 #[derive(Clone, Debug, Default)]
 pub struct Directory {
@@ -12,6 +13,7 @@ pub struct Directory {
     pub(crate) users: Vec<User>,
     pub(crate) groups: Vec<Group>,
     pub(crate) member_names: Names,
+    pub(crate) names_only: NamesOnly,
 }
 
 impl Directory {

@@ -32,14 +32,16 @@ impl Directory {
         })?;
 
         let mut patterns = Patterns::default();
-        let users = kinds(Map::User);
-        file.add_map(users, self.users.iter().map(|user| (user_head(user), user)), {
-            |record, user| put_user(record, user, &mut patterns)
+        let users = both(&self.users, &self.names_only.users);
+        file.add_map(kinds(Map::User), users.map(|it| (user_head(it.0), it)), |record, it| {
+            put_user(record, it.0, &mut patterns);
+            record.extend(it.1);
         })?;
-        let groups = kinds(Map::Group);
+        let groups = both(&self.groups, &self.names_only.groups);
         let members = MemberOrder::new(&self.member_names)?;
-        file.add_map(groups, self.groups.iter().map(|group| (group_head(group), group)), {
-            |record, group| put_group(record, group, &members, &mut patterns)
+        file.add_map(kinds(Map::Group), groups.map(|it| (group_head(it.0), it)), |record, it| {
+            put_group(record, it.0, &members, &mut patterns);
+            record.extend(it.1);
         })?;
         file.add(section::DN_PATTERNS, |out| {
             out.append(&mut patterns.bytes);
@@ -47,6 +49,12 @@ impl Directory {
         })?;
         Ok(file.seal())
     }
+}
+
+/// Each entry, with the note that ends its record.
+fn both<'a, T>(whole: &'a [T], names_only: &'a [T]) -> impl Iterator<Item = (&'a T, &'static [u8])> {
+    let names_only = names_only.iter().map(|it| (it, &[note::NAME_ONLY, 0][..]));
+    whole.iter().map(|it| (it, &[][..])).chain(names_only)
 }
 
 /// What both kinds of record begin with, and are indexed by.

@@ -46,6 +46,7 @@ pub mod note {
     pub const DISABLED: u8 = 5;
     pub const EXPIRES: u8 = 6;
     pub const LOCKED: u8 = 7;
+    pub const NAME_ONLY: u8 = 8;
 }
 
 /// Whether an id may never come from a directory: root's, and the one that means "no change" to

@@ -177,6 +177,12 @@ impl<'a> Notes<'a> {
         self.value(note::LOCKED).is_some()
     }
 
+    /// Whether the entry lies outside the publisher's scope, and is here only so that files keep an
+    /// owner. Such a user is also disabled.
+    pub fn is_name_only(&self) -> bool {
+        self.value(note::NAME_ONLY).is_some()
+    }
+
     /// When the account ends, in seconds since 1970.
     pub fn expires(&self) -> Option<u64> {
         Bytes(self.value(note::EXPIRES)?).u64()

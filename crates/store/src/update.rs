@@ -89,6 +89,13 @@ impl Editor<'_> {
         self.baseline
     }
 
+    /// Gives up the lock, and says what is served.
+    pub fn leave(mut self) -> Result<Outcome, Error> {
+        let Baseline { generation, report, record, .. } = self.take_baseline()?;
+        let manifest = generation.manifest;
+        Ok(Outcome { manifest, report, record, is_new: false, differences: Vec::new() })
+    }
+
     /// Whether another publisher has read the source since `read_at`. An older read would undo what
     /// that one saw. A time in the future is a wrong clock, and stops nobody.
     pub fn has_later_read(&self, read_at: Timestamp, now: Timestamp) -> bool {

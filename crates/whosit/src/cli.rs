@@ -43,10 +43,8 @@ impl Paths {
 pub(crate) enum Command {
     /// Read the source once, and install a new generation if it has changed
     Sync {
-        /// Read this instead of the config's sources: an LDIF file, a folder with passwd and
-        /// group, or an LDAP URL
-        #[arg(long, value_name = "PATH_OR_URL")]
-        from: Option<String>,
+        #[command(flatten)]
+        origin: Origin,
         /// Ask the running SSSD which slice of ids it gave each Windows domain, and keep that
         #[arg(long)]
         learn_ids: bool,
@@ -79,10 +77,11 @@ pub(crate) enum Command {
         format: Format,
     },
     /// Run a command in a private mount namespace in which the directory's users exist
+    ///
+    /// With --from, the source is read for this one command, and the state is left alone.
     Exec {
-        /// Read this source for the one command, and leave the state alone
-        #[arg(long, value_name = "PATH_OR_URL")]
-        from: Option<String>,
+        #[command(flatten)]
+        origin: Origin,
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
@@ -111,6 +110,61 @@ pub(crate) enum Command {
         /// The ids that `whosit status` shows
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Shut a user out everywhere, even with the directory down. Her name and ids still resolve
+    Lock {
+        /// A name or a uid
+        user: String,
+        /// Shown by `whosit status`
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        reason: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Take a lock away
+    Unlock {
+        /// A name or a uid
+        user: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the recent generations: who made each, and how much it changed
+    Log {
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show what differs between two generations
+    Diff {
+        /// By default, the generation before the current one
+        from: Option<u64>,
+        /// By default, the current generation
+        to: Option<u64>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Serve an earlier generation again, until it is released. Lock-outs stay in force
+    Rollback {
+        /// A number that `whosit log` shows
+        #[arg(required_unless_present = "release")]
+        generation: Option<u64>,
+        /// End the rollback, and serve what the source last said
+        #[arg(long, conflicts_with = "generation")]
+        release: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Make a key for signing generations, and print its public half
+    Keygen {
+        /// For the private key. The public one goes to FILE.pub
+        file: PathBuf,
+    },
+    /// Start a lost or restored store afresh, in a way that followers accept
+    NewEpoch {
+        /// The id that followers know, if this state folder does not
+        #[arg(long, value_name = "ID")]
+        store_id: Option<String>,
         #[command(flatten)]
         format: Format,
     },
@@ -147,6 +201,17 @@ pub(crate) enum ConfigCommand {
         #[arg(long, value_name = "PATH")]
         password_file: Option<PathBuf>,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct Origin {
+    /// Read this instead of the config's sources: an LDIF file, a folder with passwd and group, an
+    /// LDAP URL or, with --trusted-key, a store
+    #[arg(long, value_name = "PATH_OR_URL")]
+    pub(crate) from: Option<String>,
+    /// The public key of the store's publisher, or a file of such keys
+    #[arg(long = "trusted-key", value_name = "KEY", requires = "from")]
+    pub(crate) trusted_keys: Vec<String>,
 }
 
 #[derive(Args)]

@@ -1,12 +1,15 @@
-//! What `sync` and `serve` share: from what the sources gave to a proposal, and the note of a failure.
+//! What the commands that write share: the store's clients, the way from what the sources gave to a
+//! proposal, and the note of a failure.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use whosit_config::Config;
+use whosit_config::{Config, Fleet};
 use whosit_directory::{Entries, Finding, Resolver};
-use whosit_store::{Claim, Editor, Proposal};
+use whosit_net::objects;
+use whosit_store::{Claim, Editor, Error, Follower, Proposal, Publisher, State};
 
 use crate::host::sssd_id;
+use crate::output;
 
 pub(crate) const TLS_FILE: &str = "tls.json";
 pub(crate) const FAILURE_FILE: &str = "failure.json";
@@ -32,6 +35,44 @@ pub(crate) struct Failure {
     pub(crate) error: String,
 }
 
+/// Where the config publishes to, if it does.
+pub(crate) fn published_store(config: &Config, state: &State) -> Option<objects::Settings> {
+    let Fleet::Publish(_, store) = &config.fleet else { return None };
+    let url = state.dir().join("store").to_string_lossy().into_owned();
+    Some(store.clone().unwrap_or(objects::Settings { url, ..Default::default() }))
+}
+
+pub(crate) fn publisher(config: &Config, state: &State) -> anyhow::Result<Option<Publisher>> {
+    Ok(match (&config.fleet, published_store(config, state)) {
+        (Fleet::Publish(publish, _), Some(it)) => Some(Publisher::new(it.open()?, publish.clone())),
+        _ => None,
+    })
+}
+
+pub(crate) fn follower(config: &Config) -> anyhow::Result<Option<Follower>> {
+    let Fleet::Follow(follow, store) = &config.fleet else { return Ok(None) };
+    Ok(Some(Follower::new(store.open()?, follow.clone())))
+}
+
+/// Tries again for as long as it is reasonable, if another publisher's write came first.
+pub(crate) fn until_first<T>(mut attempt: impl FnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    for _ in 1..8 {
+        match attempt() {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Overtaken(_))) => {}
+            other => return other,
+        }
+    }
+    attempt()
+}
+
+/// The change itself is published by now, so a failure here is only a warning.
+pub(crate) fn tidy(state: &State, publisher: Option<&Publisher>) {
+    match publisher.map(|it| state.edit(Some(it), None).and_then(Editor::tidy)) {
+        None | Some(Ok(_) | Err(Error::Overtaken(_))) => {}
+        Some(Err(error)) => output::say("warning", format_args!("cannot tidy the store: {error}")),
+    }
+}
+
 pub(crate) fn resolve(
     editor: &Editor<'_>,
     config: &Config,
@@ -49,6 +90,7 @@ pub(crate) fn resolve(
         resolver.add(&domain.name, &domain.rules, entries)?;
     }
     let mut resolved = resolver.finish();
+    config.scope.as_ref().map_or(Ok(()), |scope| resolved.narrow(scope))?;
     resolved.findings.splice(..0, findings);
     let sources = config.domains.iter().map(|domain| domain.source.to_string()).collect();
     Ok(Proposal { resolved, sources, guard: config.guard, read_at })

@@ -10,9 +10,10 @@ mod output;
 use std::process::ExitCode;
 
 use clap::Parser;
+use whosit_store::Amendment;
 
 use cli::{Cli, Command, ConfigCommand};
-use commands::{approve, compare, config, exec, explain, export, install, lookup, status, sync};
+use commands::{amend, fleet, history, compare, config, exec, explain, export, install, lookup, status, sync};
 
 /// The NSS module, from the build script.
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so.2"));
@@ -39,20 +40,33 @@ fn main() -> ExitCode {
 
 fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
     match command {
-        Command::Sync { from, learn_ids, format } => {
+        Command::Sync { origin, learn_ids, format } => {
             let slices = if learn_ids { feed::Slices::Learn } else { feed::Slices::Keep };
-            sync::run(&paths, from.as_deref(), slices, format)
+            sync::run(&paths, &origin, slices, format)
         }
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),
         Command::Explain { user, group, format } => {
             explain::run(&paths, &user, group.as_deref(), format)
         }
-        Command::Exec { from, command } => exec::run(&paths, from.as_deref(), &command),
+        Command::Exec { origin, command } => exec::run(&paths, &origin, &command),
         Command::Install { root } => install::install(&root),
         Command::Uninstall { root } => install::uninstall(&root),
         Command::Status { all, format } => status::run(&paths, all, format),
-        Command::Approve { ids, format } => approve::run(&paths, &ids, format),
+        Command::Approve { ids, format } => amend::run(&paths, Amendment::Approve(&ids), format),
+        Command::Lock { user, reason, format } => {
+            amend::run(&paths, Amendment::Lock { user: &user, reason: &reason }, format)
+        }
+        Command::Unlock { user, format } => amend::run(&paths, Amendment::Unlock(&user), format),
+        Command::Rollback { generation, format, .. } => {
+            amend::run(&paths, generation.map_or(Amendment::Release, Amendment::RollBack), format)
+        }
+        Command::Log { format } => history::log(&paths, format),
+        Command::Diff { from, to, format } => history::diff(&paths, from, to, format),
+        Command::Keygen { file } => fleet::keygen(&file),
+        Command::NewEpoch { store_id, format } => {
+            fleet::new_epoch(&paths, store_id.as_deref(), format)
+        }
         Command::Compare(options) => compare::run(&paths, &options),
         Command::Export(format) => export::run(&paths, &format),
         Command::Profile(command) => commands::profile::run(command),

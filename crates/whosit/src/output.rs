@@ -57,3 +57,30 @@ pub(crate) fn counts(counts: Counts) -> String {
     let Counts { users, groups, memberships } = counts;
     [count(users, "user"), count(groups, "group"), count(memberships, "membership")].join(", ")
 }
+
+/// A title after an empty line, and the first `shown` items. With no items, nothing.
+pub(crate) fn section(
+    title: &str,
+    items: impl ExactSizeIterator<Item = String>,
+    shown: usize,
+) -> io::Result<()> {
+    cut_section(title, items, shown, "--all shows them")
+}
+
+pub(crate) fn cut_section(
+    title: &str,
+    items: impl ExactSizeIterator<Item = String>,
+    shown: usize,
+    rest: &str,
+) -> io::Result<()> {
+    let total = items.len();
+    if total > 0 {
+        line("")?;
+        line(title)?;
+    }
+    items.take(shown).try_for_each(|item| line(format_args!("  {item}")))?;
+    if total > shown {
+        line(format_args!("  and {} more; {rest}", total - shown))?;
+    }
+    Ok(())
+}

@@ -31,6 +31,9 @@ impl<'a> Before<'a> {
         let (mut users, mut next) = (Vec::with_capacity(proposed.users.len()), Position::default());
         while let (position, Some(user)) = (next, snapshot.next_user(&mut next)) {
             let stored::User { name, uid, gid, domain, notes, .. } = user?;
+            if notes.is_name_only() {
+                continue;
+            }
             users.push(OldUser {
                 name,
                 uid,
@@ -40,7 +43,8 @@ impl<'a> Before<'a> {
                 position,
             });
         }
-        let groups: Vec<_> = snapshot.groups().collect::<Result<_, _>>()?;
+        let mut groups: Vec<_> = snapshot.groups().collect::<Result<_, _>>()?;
+        groups.retain(|group| !group.notes.is_name_only());
         let user_pairs = Pairing::new(&users, &proposed.users);
         let group_pairs = Pairing::new(&groups, &proposed.groups);
         let mut group_by_gid = HashMap::default();

@@ -90,7 +90,7 @@ impl<'a> Review<'a> {
     }
 
     /// Lets every change through, as a rollback does, and still notes the ids that are given up.
-    pub fn waive(self, proposed: &Directory, retired: &mut Retired) {
+    pub fn waive(self, proposed: &mut Directory, retired: &mut Retired) {
         retired.update(&self.before, proposed);
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Before;
 use super::pairing::{Identified, Identity};
+use crate::finding::Map;
 use crate::load::text;
 use crate::model::Directory;
 
@@ -33,9 +34,13 @@ impl Holder {
 }
 
 impl Retired {
-    pub(super) fn update(&mut self, before: &Before<'_>, now: &Directory) {
+    pub(super) fn update(&mut self, before: &Before<'_>, now: &mut Directory) {
         update(&mut self.uids, &before.users, &now.users);
         update(&mut self.gids, &before.groups, &now.groups);
+        now.settle_names_only(|map, id, name| {
+            let holders = if map == Map::User { &self.uids } else { &self.gids };
+            holders.get(&id).is_some_and(|holder| holder.name != name)
+        });
     }
 }
 

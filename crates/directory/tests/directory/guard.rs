@@ -1,4 +1,4 @@
-use whosit_directory::Rules;
+use whosit_directory::{Directory, Rules};
 use whosit_directory::guard::{Cause, HeldAccess, Hold, Retired, Review, Settings, Terms};
 
 use crate::fixture::{Served, directory, resolve};
@@ -22,7 +22,10 @@ impl Site {
     }
 
     pub(crate) fn approve(&mut self, text: &str, approved: &[String]) -> Vec<Cause> {
-        let mut proposed = directory(text);
+        self.review(directory(text), approved)
+    }
+
+    pub(crate) fn review(&mut self, mut proposed: Directory, approved: &[String]) -> Vec<Cause> {
         let (settings, retired, outstanding) = (self.settings, &self.retired, &self.holds[..]);
         let terms = Terms { settings, retired, outstanding, approved };
         let review = Review::new(&self.served.snapshot(), &proposed, terms).unwrap();

@@ -7,4 +7,5 @@ mod guard_properties;
 mod membership;
 mod names;
 mod patches;
+mod scope;
 mod screening;

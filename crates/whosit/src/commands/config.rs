@@ -12,13 +12,16 @@ use whosit_directory::Finding;
 use whosit_net::{Password, Secret};
 
 use crate::Exit;
-use crate::cli::{Format, Paths};
+use crate::cli::{Format, Origin, Paths};
 use crate::output::{self, Errors};
 
 /// The config, or what `--from` stands for, with the warnings that every sync repeats.
-pub(crate) fn load(paths: &Paths, from: Option<&str>) -> anyhow::Result<(Config, Vec<Finding>)> {
-    let Checked { notes, config, .. } =
-        from.map_or_else(|| whosit_config::load(&paths.config), whosit_config::from_argument);
+pub(crate) fn load(paths: &Paths, origin: Option<&Origin>) -> anyhow::Result<(Config, Vec<Finding>)> {
+    let Checked { notes, config, .. } = match origin.map(|it| (&it.from, &it.trusted_keys[..])) {
+        Some((Some(from), [])) => whosit_config::from_argument(from),
+        Some((Some(url), keys)) => whosit_config::from_store(url, keys),
+        _ => whosit_config::load(&paths.config),
+    };
     let config = config.ok_or_else(|| refusals(&notes))?;
     Ok((config, with(Verdict::NotEnforced, &notes).take(1).map(Finding::warning).collect()))
 }

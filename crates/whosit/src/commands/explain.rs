@@ -27,6 +27,10 @@ pub(crate) fn run(
             let reasons = trace.absence(Map::User, key, &report.findings);
             absent(Map::User, key, reasons, format)
         }
+        (Some(user), _) if user.notes.is_name_only() => {
+            let reason = "she is in none of the groups of `[scope]`, so only her name and ids resolve";
+            absent(Map::User, key, vec![reason.into()], format)
+        }
         (Some(user), None) => account(&generation, &trace, &report, &user, format),
         (Some(user), Some(group)) => {
             membership(&generation, &trace, &report, (&user, group), format)

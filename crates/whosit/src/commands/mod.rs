@@ -1,6 +1,8 @@
 //! One module for each command, or pair of commands.
 
-pub(crate) mod approve;
+pub(crate) mod amend;
+pub(crate) mod fleet;
+pub(crate) mod history;
 pub(crate) mod compare;
 pub(crate) mod config;
 pub(crate) mod exec;

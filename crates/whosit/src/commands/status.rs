@@ -5,11 +5,12 @@ use std::io;
 use jiff::Timestamp;
 use serde_json::json;
 use whosit_directory::guard::{Hold, id_of_all};
+use whosit_store::{Lineage, Lock, Role, Rollback};
 
 use crate::Exit;
 use crate::cli::{Format, Paths};
 use crate::feed::{FAILURE_FILE, Failure};
-use crate::output::{self, count, line};
+use crate::output::{self, count, line, section};
 
 const SHOWN: usize = 10;
 
@@ -34,6 +35,8 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
             "holds": report.holds,
             "id_of_all_holds": (!report.holds.is_empty()).then(|| id_of_all(&report.holds)),
             "approvals": record.approvals,
+            "locks": record.locks,
+            "rollback": record.rollback,
         }))?;
     } else {
         let shown = if all { usize::MAX } else { SHOWN };
@@ -43,12 +46,20 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
             when(manifest.created)
         ))?;
         line(format_args!("serving      {}", output::counts(manifest.counts)))?;
-        line(format_args!("source       {}", report.sources.join("; ")))?;
+        if !generation.is_followed() {
+            line(format_args!("source       {}", report.sources.join("; ")))?;
+        }
+        manifest.store.as_ref().map_or(Ok(()), print_store)?;
         line(format_args!("source read  {}", when(manifest.source_read)))?;
         line(format_args!(
             "snapshot     {} bytes, whole (digest {:.16})",
             manifest.bytes, manifest.digest
         ))?;
+        if let Some(Rollback { generation, by, at }) = &record.rollback {
+            line(format_args!("rolled back  to generation {generation}, {} by {by}", when(*at)))?;
+            line("             only lock-outs get through until `whosit rollback --release`")?;
+        }
+        section("Locked", record.locks.iter().map(describe_lock), shown)?;
         section("Warnings", report.findings.iter().map(ToString::to_string), shown)?;
         let approvals = record.approvals.iter().rev();
         section(
@@ -58,7 +69,22 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
         )?;
         print_holds(&report.holds, shown)?;
     }
-    Ok(if report.holds.is_empty() { Exit::Done } else { Exit::NeedsAttention })
+    let is_settled = report.holds.is_empty() && record.rollback.is_none();
+    Ok(if is_settled { Exit::Done } else { Exit::NeedsAttention })
+}
+
+fn print_store(Lineage { role, url, id, epoch, holds, .. }: &Lineage) -> io::Result<()> {
+    let label = if *role == Role::Follower { "follows" } else { "published to" };
+    line(format_args!("{label:<12} {url} (store {id}, epoch {epoch})"))?;
+    if *role == Role::Follower && *holds > 0 {
+        line(format_args!("held         {}, on the publisher", count(*holds, "change")))?;
+    }
+    Ok(())
+}
+
+fn describe_lock(Lock { user, reason, by, at }: &Lock) -> String {
+    let colon = if reason.is_empty() { "" } else { ": " };
+    format!("{} (uid {}), {at:.0} by {by}{colon}{reason}", user.name, user.uid)
 }
 
 fn print_holds(holds: &[Hold], shown: usize) -> io::Result<()> {
@@ -84,23 +110,6 @@ fn print_holds(holds: &[Hold], shown: usize) -> io::Result<()> {
             id_of_all(holds)
         )),
     }
-}
-
-fn section(
-    title: &str,
-    items: impl ExactSizeIterator<Item = String>,
-    shown: usize,
-) -> io::Result<()> {
-    let total = items.len();
-    if total > 0 {
-        line("")?;
-        line(title)?;
-    }
-    items.take(shown).try_for_each(|item| line(format_args!("  {item}")))?;
-    if total > shown {
-        line(format_args!("  and {} more; --all shows them", total - shown))?;
-    }
-    Ok(())
 }
 
 fn age(time: Timestamp) -> usize {

@@ -8,11 +8,11 @@ use serde_json::json;
 use whosit_config::{Config, Domain};
 use whosit_directory::{Entries, Finding};
 use whosit_sources::{TlsHistory, TlsMemory};
-use whosit_store::{Claim, Outcome, State};
+use whosit_store::{Claim, Editor, Manifest, Outcome, State};
 
-use super::config;
+use super::{config, fleet};
 use crate::Exit;
-use crate::cli::{Format, Paths};
+use crate::cli::{Format, Origin, Paths};
 use crate::feed::{self, Read, Slices, TLS_FILE};
 use crate::output::{self, Errors, count};
 
@@ -21,17 +21,21 @@ const SHOWN: usize = 20;
 
 pub(crate) fn run(
     paths: &Paths,
-    from: Option<&str>,
+    from: &Origin,
     slices: Slices,
     format: Format,
 ) -> anyhow::Result<Exit> {
     let started = Instant::now();
-    let (config, warnings) = config::load(paths, from)?;
+    let (config, warnings) = config::load(paths, Some(from))?;
     let maps_ids = config.domains.iter().any(|domain| domain.rules.id_mapping.is_some());
     anyhow::ensure!(
         maps_ids || slices == Slices::Keep,
         "no source maps ids from SIDs, so there is nothing to learn; leave out --learn-ids"
     );
+    if let Some(follower) = feed::follower(&config)? {
+        fleet::print_followed(&fleet::follow_once(&paths.state(), follower)?, started, format)?;
+        return Ok(Exit::Done);
+    }
     let outcome = sync(&paths.state(), &config, slices, warnings)?;
     print_findings(&outcome.report.findings);
     print_outcome(&outcome, started, format)
@@ -43,28 +47,38 @@ pub(crate) fn sync(
     slices: Slices,
     warnings: Vec<Finding>,
 ) -> anyhow::Result<Outcome> {
-    let claim = state.claim()?;
+    let (claim, publisher) = (state.claim()?, feed::publisher(config, state)?);
     let progress = ProgressBar::new_spinner();
     progress.enable_steady_tick(Duration::from_millis(100));
-    let result = read_and_propose(&claim, config, slices, warnings, &progress);
+    let result = feed::until_first(|| {
+        let read_at = Timestamp::now();
+        let entries = config.domains.iter().map(|domain| read(domain, &claim, &progress));
+        let entries = entries.collect::<Result<_, _>>()?;
+        progress.set_message("resolving");
+        let read = Read { entries, read_at, warnings: warnings.clone() };
+        propose(state.edit(publisher.as_ref(), None)?, config, read, slices, &progress)
+    });
     progress.finish_and_clear();
+    if result.is_ok() {
+        feed::tidy(state, publisher.as_ref());
+    }
     feed::note_failure(&claim, result.as_ref().err());
     result
 }
 
-fn read_and_propose(
-    claim: &Claim,
+fn propose(
+    editor: Editor<'_>,
     config: &Config,
+    read: Read,
     slices: Slices,
-    warnings: Vec<Finding>,
     progress: &ProgressBar,
 ) -> anyhow::Result<Outcome> {
-    let read_at = Timestamp::now();
-    let entries = config.domains.iter().map(|domain| read(domain, claim, progress));
-    let entries = entries.collect::<Result<_, _>>()?;
-    progress.set_message("resolving");
-    let editor = claim.state().edit(None, None)?;
-    let proposal = feed::resolve(&editor, config, Read { entries, read_at, warnings }, slices)?;
+    if editor.has_later_read(read.read_at, Timestamp::now()) {
+        let note = "another publisher has read the source meanwhile, and its generation stands";
+        progress.suspend(|| output::say("note", note));
+        return Ok(editor.leave()?);
+    }
+    let proposal = feed::resolve(&editor, config, read, slices)?;
     if editor.baseline().is_none() && proposal.resolved.directory.counts().users == 0 {
         // No report will be written, and these may say why there is nobody.
         progress.suspend(|| print_findings(&proposal.resolved.findings));
@@ -113,6 +127,10 @@ pub(crate) fn print_outcome(
     if !report.holds.is_empty() {
         output::say("note", "review with `whosit status`, and then run `whosit approve ID`");
     }
+    if let Some(rollback) = &outcome.record.rollback {
+        let note = "only lock-outs get through until `whosit rollback --release`";
+        output::say("held", format_args!("rolled back to {}: {note}", rollback.generation));
+    }
     if format.json {
         let (findings, holds) = (&report.findings, &report.holds);
         output::json(
@@ -126,13 +144,27 @@ pub(crate) fn print_outcome(
         parts.extend(
             (!report.holds.is_empty()).then(|| count(report.holds.len(), "change") + " held"),
         );
-        output::line(format_args!(
-            "generation {} {}: {} ({:.2} s)",
-            manifest.generation,
-            if *is_new { "installed" } else { "unchanged" },
-            parts.join("; "),
-            started.elapsed().as_secs_f64()
-        ))?;
+        print_generation(manifest, *is_new, &parts, started)?;
     }
-    Ok(if report.holds.is_empty() { Exit::Done } else { Exit::NeedsAttention })
+    Ok(exit(outcome))
+}
+
+pub(crate) fn exit(Outcome { report, record, .. }: &Outcome) -> Exit {
+    let is_settled = report.holds.is_empty() && record.rollback.is_none();
+    if is_settled { Exit::Done } else { Exit::NeedsAttention }
+}
+
+pub(crate) fn print_generation(
+    manifest: &Manifest,
+    is_new: bool,
+    parts: &[String],
+    started: Instant,
+) -> std::io::Result<()> {
+    output::line(format_args!(
+        "generation {} {}: {} ({:.2} s)",
+        manifest.generation,
+        if is_new { "installed" } else { "unchanged" },
+        parts.join("; "),
+        started.elapsed().as_secs_f64()
+    ))
 }
