@@ -21,7 +21,11 @@ pub(crate) type Fault = (&'static str, &'static str, String);
 impl Fleet {
     /// Relative paths start from `dir`.
     pub(crate) fn new(
-        (mut publish, mut follow, mut store): (Option<Publish>, Option<Follow>, Option<objects::Settings>),
+        (mut publish, mut follow, mut store): (
+            Option<Publish>,
+            Option<Follow>,
+            Option<objects::Settings>,
+        ),
         dir: &Path,
     ) -> Result<Self, Fault> {
         let within = |table| move |(key, problem)| (table, key, problem);
@@ -41,7 +45,9 @@ impl Fleet {
             (Some(_), Some(_), _) => {
                 ("follow", "", "a machine publishes or follows; remove `[publish]` or `[follow]`")
             }
-            (None, Some(_), None) => ("follow", "", "say what to follow: add `[store]`, with `url`"),
+            (None, Some(_), None) => {
+                ("follow", "", "say what to follow: add `[store]`, with `url`")
+            }
             (None, None, Some(_)) => {
                 ("store", "", "say what to do with the store: add `[publish]` or `[follow]`")
             }

@@ -56,7 +56,8 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
             refuse(0, 0, "", reason.into());
         }
         (false, true) => {
-            let reason = "a follower serves what the store holds; remove `[[source]]` or `[follow]`";
+            let reason =
+                "a follower serves what the store holds; remove `[[source]]` or `[follow]`";
             refuse(start_of("follow"), 0, "", reason.into());
         }
         _ => {}
@@ -172,7 +173,18 @@ fn table_of(key: &str) -> Option<&'static str> {
             text.get(at..) == Some("2000-01-01")
         })
     };
-    ["[[source]]", "[source.rules]", "[source.tls]", "[guard]", "[scope]", "[store]", "[publish]", "[follow]"].into_iter().find(takes)
+    [
+        "[[source]]",
+        "[source.rules]",
+        "[source.tls]",
+        "[guard]",
+        "[scope]",
+        "[store]",
+        "[publish]",
+        "[follow]",
+    ]
+    .into_iter()
+    .find(takes)
 }
 
 fn honoured(place: Place, key: &str) -> Note {

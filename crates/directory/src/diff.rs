@@ -135,7 +135,10 @@ fn group<'a>(snapshot: &Snapshot<'a>, stored: &stored::Group<'a>) -> Result<Entr
         name: group.name.into(),
         id: group.gid,
         origin: group.origin,
-        fields: vec![("aliases", joined(&group.aliases)), ("name_only", stored.notes.is_name_only().to_string())],
+        fields: vec![
+            ("aliases", joined(&group.aliases)),
+            ("name_only", stored.notes.is_name_only().to_string()),
+        ],
         gids: BTreeSet::new(),
         members: stored.members().collect::<Result<_, _>>()?,
     })

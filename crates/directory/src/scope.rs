@@ -46,11 +46,13 @@ impl Resolved {
     /// Keeps the members of the scope's groups, and every group that one of them has.
     pub fn narrow(&mut self, scope: &Scope) -> Result<(), NoSuchGroup> {
         let directory = &mut self.directory;
-        let gid_of = |name: &String| directory.gid_of(name).ok_or_else(|| NoSuchGroup(name.clone()));
+        let gid_of =
+            |name: &String| directory.gid_of(name).ok_or_else(|| NoSuchGroup(name.clone()));
         let mut gids = scope.groups.iter().map(gid_of).collect::<Result<HashSet<_>, _>>()?;
         let Directory { users, groups, member_names, names_only, .. } = directory;
 
-        let is_member = |user: &User| user.gids.iter().chain([&user.gid]).any(|it| gids.contains(it));
+        let is_member =
+            |user: &User| user.gids.iter().chain([&user.gid]).any(|it| gids.contains(it));
         let outsiders: Vec<_> = users.extract_if(.., |user| !is_member(user)).collect();
         gids.extend(users.iter().flat_map(|user| user.gids.iter().chain([&user.gid])));
         let unused: Vec<_> = groups.extract_if(.., |group| !gids.contains(&group.gid)).collect();
@@ -89,13 +91,15 @@ impl Directory {
     pub(crate) fn settle_names_only(&mut self, was_other: impl Fn(Map, u32, &str) -> bool) {
         let Self { users, groups, names_only, .. } = self;
         if !names_only.users.is_empty() {
-            let (names, ids): (HashSet<_>, HashSet<_>) = users.iter().map(|it| (&it.name, it.uid)).unzip();
+            let (names, ids): (HashSet<_>, HashSet<_>) =
+                users.iter().map(|it| (&it.name, it.uid)).unzip();
             names_only.users.retain(|User { name, uid, .. }| {
                 !(names.contains(name) || ids.contains(uid) || was_other(Map::User, *uid, name))
             });
         }
         if !names_only.groups.is_empty() {
-            let (names, ids): (HashSet<_>, HashSet<_>) = groups.iter().map(|it| (&it.name, it.gid)).unzip();
+            let (names, ids): (HashSet<_>, HashSet<_>) =
+                groups.iter().map(|it| (&it.name, it.gid)).unzip();
             names_only.groups.retain(|Group { name, gid, .. }| {
                 !(names.contains(name) || ids.contains(gid) || was_other(Map::Group, *gid, name))
             });

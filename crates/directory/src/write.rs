@@ -52,7 +52,10 @@ impl Directory {
 }
 
 /// Each entry, with the note that ends its record.
-fn both<'a, T>(whole: &'a [T], names_only: &'a [T]) -> impl Iterator<Item = (&'a T, &'static [u8])> {
+fn both<'a, T>(
+    whole: &'a [T],
+    names_only: &'a [T],
+) -> impl Iterator<Item = (&'a T, &'static [u8])> {
     let names_only = names_only.iter().map(|it| (it, &[note::NAME_ONLY, 0][..]));
     whole.iter().map(|it| (it, &[][..])).chain(names_only)
 }

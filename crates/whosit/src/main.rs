@@ -13,7 +13,9 @@ use clap::Parser;
 use whosit_store::Amendment;
 
 use cli::{Cli, Command, ConfigCommand};
-use commands::{amend, fleet, history, compare, config, exec, explain, export, install, lookup, status, sync};
+use commands::{
+    amend, compare, config, exec, explain, export, fleet, history, install, lookup, status, sync,
+};
 
 /// The NSS module, from the build script.
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so.2"));

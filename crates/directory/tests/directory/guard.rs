@@ -1,5 +1,5 @@
-use whosit_directory::{Directory, Rules};
 use whosit_directory::guard::{Cause, HeldAccess, Hold, Retired, Review, Settings, Terms};
+use whosit_directory::{Directory, Rules};
 
 use crate::fixture::{Served, directory, resolve};
 

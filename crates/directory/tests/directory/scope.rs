@@ -4,7 +4,8 @@ use whosit_directory::{Directory, Others, Resolver, Rules, Scope};
 use crate::fixture::{Served, entries};
 use crate::guard::Site;
 
-const CAMPUS: &str = "u a 5001 gecos=A; u b 5002; u c 5003 gid=7001; u d 5004; u z 5009 gecos=Z mail=z@x;
+const CAMPUS: &str =
+    "u a 5001 gecos=A; u b 5002; u c 5003 gid=7001; u d 5004; u z 5009 gecos=Z mail=z@x;
     g lab 7002 a b z; g choir 7003 z;";
 
 fn scoped(text: &str, others: Others) -> Directory {
@@ -22,7 +23,10 @@ fn served(directory: Directory) -> Served {
 #[test]
 fn members_keep_all_their_groups_and_the_rest_is_left_out() {
     let served = served(scoped("g hpc 7001 a", Others::Omit));
-    assert_eq!(["a", "b", "c"].map(|it| served.id(it)), ["a 5001 9000 7001 7002", "-", "c 5003 7001"]);
+    assert_eq!(
+        ["a", "b", "c"].map(|it| served.id(it)),
+        ["a 5001 9000 7001 7002", "-", "c 5003 7001"]
+    );
     assert_eq!([served.group("lab"), served.group("choir")], ["lab 7002 a", "-"]);
 }
 

@@ -16,7 +16,10 @@ use crate::cli::{Format, Origin, Paths};
 use crate::output::{self, Errors};
 
 /// The config, or what `--from` stands for, with the warnings that every sync repeats.
-pub(crate) fn load(paths: &Paths, origin: Option<&Origin>) -> anyhow::Result<(Config, Vec<Finding>)> {
+pub(crate) fn load(
+    paths: &Paths,
+    origin: Option<&Origin>,
+) -> anyhow::Result<(Config, Vec<Finding>)> {
     let Checked { notes, config, .. } = match origin.map(|it| (&it.from, &it.trusted_keys[..])) {
         Some((Some(from), [])) => whosit_config::from_argument(from),
         Some((Some(url), keys)) => whosit_config::from_store(url, keys),

@@ -28,7 +28,8 @@ pub(crate) fn run(
             absent(Map::User, key, reasons, format)
         }
         (Some(user), _) if user.notes.is_name_only() => {
-            let reason = "she is in none of the groups of `[scope]`, so only her name and ids resolve";
+            let reason =
+                "she is in none of the groups of `[scope]`, so only her name and ids resolve";
             absent(Map::User, key, vec![reason.into()], format)
         }
         (Some(user), None) => account(&generation, &trace, &report, &user, format),

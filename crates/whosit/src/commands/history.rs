@@ -26,7 +26,8 @@ pub(crate) fn log(paths: &Paths, format: Format) -> anyhow::Result<Exit> {
         let by = by.map(|by| format!("by {by}")).unwrap_or_default();
         let title: Vec<_> = [action, detail, by].into_iter().filter(|it| !it.is_empty()).collect();
         let held = (holds > 0).then(|| count(holds, "change") + " held");
-        let mut parts: Vec<_> = tally("users", users).into_iter().chain(tally("groups", groups)).collect();
+        let mut parts: Vec<_> =
+            tally("users", users).into_iter().chain(tally("groups", groups)).collect();
         if parts.is_empty() {
             parts.push("no entry changed".into());
         }

@@ -1,13 +1,13 @@
 //! One module for each command, or pair of commands.
 
 pub(crate) mod amend;
-pub(crate) mod fleet;
-pub(crate) mod history;
 pub(crate) mod compare;
 pub(crate) mod config;
 pub(crate) mod exec;
 pub(crate) mod explain;
 pub(crate) mod export;
+pub(crate) mod fleet;
+pub(crate) mod history;
 pub(crate) mod install;
 pub(crate) mod lookup;
 pub(crate) mod profile;
