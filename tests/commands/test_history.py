@@ -37,7 +37,7 @@ def record(whosit):
 
 
 def test_the_log_says_who_changed_how_much(whosit, sync):
-    sync(without=["user01"], user02={"gecos": "Two"})
+    sync(without=["user01"], lab=["user00"], user02={"gecos": "Two"})
     whosit.ok("lock", "user03", env={"SUDO_USER": "ops"})
     lines = [line.split("  ", 2) for line in whosit.ok("log").splitlines()]
     assert [(number, text) for number, _, text in lines] == [

@@ -32,7 +32,7 @@ def is_locked(node, name):
 
 
 def test_locks_and_rollbacks_reach_followers_with_the_directory_down(team, published, follower):
-    team.delete(ldif.user_dn("user02"))
+    team.apply(ldif.deletion(ldif.user_dn("user02")))
     published.ok("sync")
     team.kill()
     assert "+ user user02" in published.ok("rollback", 1)
@@ -87,7 +87,7 @@ def test_a_restored_backup_is_refused_until_a_new_epoch(
     assert follower.read("manifest")["generation"] == 2
     assert is_locked(follower, "user01") and not is_locked(follower, "user02")
     for name in nodes.NAMES[10:]:
-        team.delete(ldif.user_dn(name))
+        team.apply(ldif.deletion(ldif.user_dn(name)))
     assert successor("sync").status == HELD
 
 
