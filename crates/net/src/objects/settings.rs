@@ -122,8 +122,7 @@ impl Settings {
         if self.credentials_file.is_some() && self.credentials != Credentials::Given {
             return Err(("credentials", "`credentials_file` is set too; remove one".into()));
         }
-        let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
-        if self.region.as_ref().is_some_and(|it| it.is_empty() || it.contains(is_odd)) {
+        if self.region.as_deref().is_some_and(|region| !is_name(region)) {
             return Err(("region", "a region's name looks like \"eu-west-1\"".into()));
         }
         let endpoint = self.endpoint.as_deref().map(web_url).transpose();
@@ -178,13 +177,18 @@ impl Place {
             _ => return Ok(Self::Folder(text.into())),
         };
         let url = plain_url(text)?;
-        if url.host_str().is_none_or(str::is_empty) || url.port().is_some() {
+        if !url.host_str().is_some_and(is_name) || url.port().is_some() {
             return Err("a bucket's name must follow the //; a server goes in `endpoint`".into());
         }
         object_store::path::Path::from_url_path(url.path())
             .map_err(|_| "the prefix has an empty part or a control character")?;
         Ok(Self::Bucket(cloud, url))
     }
+}
+
+/// Of a bucket or a region. They go into URLs as they are.
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 pub(super) fn web_url(text: &str) -> Result<Url, String> {
@@ -242,7 +246,7 @@ mod tests {
 
     #[test]
     fn bad_urls_are_refused() {
-        let buckets = ["s3://", "s3:/a", "s3://a:9000/b", "s3://a/b//c", "gs://k:s@a"];
+        let buckets = ["s3://", "s3:/a", "s3://{a}", "s3://a:9000/b", "s3://a/b//c", "gs://k:s@a"];
         let others = ["", "ftp://a", "file://a/b", "https:/a", "https://u:p@a", "http://a/?k=1"];
         for url in buckets.into_iter().chain(others) {
             assert_eq!(fault(at(url)), Some("url"), "{url}");
