@@ -35,7 +35,7 @@ pub(super) struct Copy {
     heading: Entries,
     /// The entries whose content has changed since the last version.
     changed: Vec<Key>,
-    /// The DNs that have come or gone, for whoever takes them.
+    /// The DNs that have come, gone or passed to another entry, for whoever takes them.
     pub(super) moved: Vec<String>,
 }
 
@@ -63,15 +63,11 @@ impl Copy {
 
     /// Past a limit the copy is emptied, as what has gone from the directory may be to blame.
     pub(super) fn put(&mut self, key: Key, marks: Marks, entry: Mapped) -> Result<(), TooLarge> {
-        let slot = match self.index.get(&key) {
-            Some(place) => place.slot,
-            None => {
-                if self.frame.is_some() {
-                    self.moved.extend(entry.dn().map(Into::into));
-                }
-                self.free_slot()
-            }
-        };
+        let known = self.index.get(&key).map(|place| (place.slot, place.marks.id));
+        if self.frame.is_some() && known.is_none_or(|(_, id)| id != marks.id) {
+            self.moved.extend(entry.dn().map(Into::into));
+        }
+        let slot = known.map_or_else(|| self.free_slot(), |(slot, _)| slot);
         self.index.insert(key, Place { slot, marks });
         self.replace(key, slot, entry);
         let limits = [
@@ -124,6 +120,11 @@ impl Copy {
         let groups = all(&self.shelves).filter_map(Mapped::group);
         let holders = groups.filter(|it| it.member_dns.iter().any(|dn| members.contains(dn)));
         holders.map(|group| group.origin.dn.to_string()).collect()
+    }
+
+    /// The numbers of the members' DNs that stand for an entry of the copy.
+    pub(super) fn known_members(&self) -> HashSet<u32> {
+        all(&self.shelves).filter_map(|entry| self.members.find_member_dn(entry.dn()?)).collect()
     }
 
     pub(super) fn changed(&self) -> &[Key] {
@@ -194,5 +195,50 @@ impl Content for Version {
         entries.reserve(self.counts[0], self.counts[1]);
         all(&self.shelves).try_for_each(|entry| entry.clone().add_to(&mut entries)).ok()?;
         Some(entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use whosit_directory::{Map, Rules};
+
+    use super::*;
+    use crate::entry::Entry;
+    use crate::layout::Layout;
+    use crate::mapper::Mapper;
+
+    fn put_group(copy: &mut Copy, name: &str, members: &[&str]) {
+        let values = |it: &[&str]| it.iter().map(|it| it.as_bytes().to_vec().into()).collect();
+        let attributes = vec![("cn".into(), values(&[name])), ("member".into(), values(members))];
+        let entry = Entry { dn: format!("cn={name},dc=x"), line: 0, attributes };
+        let (layout, rules) = (Layout::default(), Rules::default());
+        let mapped = Mapper::new(&layout, &rules).map(Map::Group, &entry, &mut copy.members);
+        copy.put(copy.key(0, &entry.dn), Marks::of(&entry), mapped).unwrap();
+    }
+
+    #[test]
+    fn only_a_change_makes_a_version() {
+        let (mut copy, mut heading) = (Copy::default(), Entries::default());
+        assert!(copy.next_version(&heading).is_some(), "an empty directory is news too");
+        put_group(&mut copy, "lab", &["uid=ann,dc=x"]);
+        assert!(copy.next_version(&heading).is_some());
+        put_group(&mut copy, "lab", &["UID=Ann, dc=x"]);
+        assert!(copy.next_version(&heading).is_none());
+        heading.warn("a new trust".into());
+        assert!(copy.next_version(&heading).is_some());
+    }
+
+    #[test]
+    fn a_version_is_untouched_by_later_changes() {
+        let mut copy = Copy::default();
+        (0..=SHELF_LEN).for_each(|number| put_group(&mut copy, &format!("g{number}"), &[]));
+        let first = copy.next_version(&Entries::default()).unwrap();
+        let before = first.entries().unwrap();
+        copy.remove(copy.key(0, "cn=g0,dc=x"));
+        put_group(&mut copy, "g1", &["uid=ann,dc=x"]);
+        let second = copy.next_version(&Entries::default()).unwrap().entries().unwrap();
+        assert_eq!(first.entries().unwrap(), before);
+        assert_eq!((before.seen().1, second.seen().1), (SHELF_LEN + 1, SHELF_LEN));
+        assert!(second.find_member_dn("uid=ann,dc=x").is_some());
     }
 }

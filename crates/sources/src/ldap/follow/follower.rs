@@ -15,7 +15,7 @@ use super::syncrepl::Syncrepl;
 use crate::ldap::domain;
 use crate::ldap::failure::Failure;
 use crate::ldap::search::Session;
-use crate::mapper::Mapper;
+use crate::mapper::{Mapped, Mapper};
 use crate::watch::{Board, Pace};
 
 /// Changes that follow one another this closely are a burst, and are gathered for up to `BURST`.
@@ -32,11 +32,13 @@ const DERIVED: [&str; 3] = ["memberof", "nsrole", "1.2.840.113556.1.4.1941"];
 pub(super) struct Follower<'a> {
     mirror: Mirror<'a>,
     pace: Pace,
-    /// What a read says besides its entries, without and with the connection's warnings.
+    /// What a read says besides its entries and the connection's warnings.
     heading: Entries,
     warnings: Vec<String>,
     read_at: Timestamp,
-    full_read_at: Instant,
+    checked_at: Instant,
+    /// When the last version was made.
+    busy_at: Option<Instant>,
     /// A census lists all DNs. One is owed until one has begun after this time.
     census_owed: Option<Instant>,
     /// Follows a census, or a full read where there is no feed.
@@ -68,13 +70,15 @@ impl<'a> Follower<'a> {
             heading,
             warnings: Vec::new(),
             read_at,
-            full_read_at: started,
+            checked_at: started,
+            busy_at: None,
             census_owed: None,
             rest: Rest::new(20),
             second_looks: Vec::new(),
             is_after_load: false,
         };
         follower.load(copy)?;
+        follower.checked_at = Instant::now();
         follower.mirror.feed.begin(started.elapsed());
         Ok(follower)
     }
@@ -92,12 +96,15 @@ impl<'a> Follower<'a> {
     ) -> Result<(), Failure> {
         self.warnings = warnings;
         loop {
+            if !copy.changed().is_empty() {
+                self.busy_at = Some(Instant::now());
+            }
             self.publish(copy);
             if !self.wait()? {
                 return Ok(());
             }
             self.mirror.session.renew();
-            if self.full_read_at.elapsed() < self.pace.full_read {
+            if self.checked_at.elapsed() < self.pace.full_read {
                 self.catch_up(copy)?;
             } else if could_do_better() || copy.is_cluttered() {
                 return Ok(());
@@ -123,7 +130,7 @@ impl<'a> Follower<'a> {
     fn wait(&mut self) -> Result<bool, Failure> {
         let (Mirror { session, board, feed, .. }, began) = (&mut self.mirror, Instant::now());
         let looks = self.second_looks.iter().map(|(time, _)| time.saturating_duration_since(began));
-        let full_read = self.pace.full_read.saturating_sub(self.full_read_at.elapsed());
+        let full_read = self.pace.full_read.saturating_sub(self.checked_at.elapsed());
         let pause = looks.fold(self.pace.poll.min(full_read), Duration::min);
         if !matches!(feed, Feed::Syncrepl(_)) {
             return Ok(board.sleep(pause));
@@ -135,7 +142,7 @@ impl<'a> Follower<'a> {
                 return Ok(!board.is_dropped());
             }
         }
-        if began.elapsed() < LULL {
+        if self.busy_at.is_some_and(|time| time.elapsed() < LULL) {
             while began.elapsed() < BURST && Syncrepl::wait(session, LULL)? {}
         }
         Ok(!board.is_dropped())
@@ -288,17 +295,20 @@ impl<'a> Follower<'a> {
 
             let explained: HashSet<_> = copy.changed().iter().collect();
             differences.retain(|(key, _)| !explained.contains(key));
-            let changes = copy.changed().len();
+            let before: Vec<_> = differences.iter().map(|it| copy.get(it.0).cloned()).collect();
             self.fetch(copy, differences.iter().map(|(_, dn)| dn.clone()).collect())?;
-            if let [(_, example), ..] = &differences[..]
-                && copy.changed().len() > changes
-            {
+            let (known, mut before) = (copy.known_members(), before.into_iter());
+            differences.retain(|(key, _)| {
+                in_effect(before.next().flatten(), &known)
+                    != in_effect(copy.get(*key).cloned(), &known)
+            });
+            if let [(_, example), ..] = &differences[..] {
                 let (entries, method) = (differences.len(), self.method());
                 tracing::warn!(entries, example, method, "a full read found unreported changes");
                 board.note(|reading| reading.disagreements += 1);
             }
         }
-        (self.read_at, self.full_read_at) = (self.read_at.max(now), Instant::now());
+        (self.read_at, self.checked_at) = (self.read_at.max(now), Instant::now());
         board.note(|reading| reading.full_reads += 1);
         Ok(())
     }
@@ -317,7 +327,7 @@ impl<'a> Follower<'a> {
             self.rest.begin(started);
         }
         self.census_owed.take_if(|time| *time <= started);
-        (self.read_at, self.full_read_at, self.is_after_load) = (now, Instant::now(), true);
+        (self.read_at, self.is_after_load) = (now, true);
         self.mirror.board.note(|reading| reading.full_reads += 1);
         Ok(())
     }
@@ -330,6 +340,14 @@ impl<'a> Follower<'a> {
         let mut filters = self.mirror.searches.iter().map(|it| it.base.filter.to_ascii_lowercase());
         filters.any(|filter| DERIVED.iter().any(|name| filter.contains(name)))
     }
+}
+
+/// Without the members that are neither users nor groups here. Their DNs are not kept up to date.
+fn in_effect(mut entry: Option<Mapped>, known: &HashSet<u32>) -> Option<Mapped> {
+    if let Some(group) = entry.as_mut().and_then(Mapped::group_mut) {
+        group.member_dns.retain(|member| known.contains(member));
+    }
+    entry
 }
 
 /// Whether a full read is cheaper than fetching so many entries one by one.

@@ -169,3 +169,44 @@ fn message(reply: Reply<'_>) -> Option<Message> {
     }
     Some(Message::Touch(touch))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ldap::ber::INTEGER;
+
+    fn reply(parts: &[&[u8]]) -> Vec<u8> {
+        encode(SEQUENCE, &[&encode_number(INTEGER, 7), &parts.concat()])
+    }
+
+    fn deletion(uuid: &[u8]) -> Vec<u8> {
+        let entry = encode(0x64, &[&encode(OCTET_STRING, &[b"cn=a"]), &encode(SEQUENCE, &[])]);
+        let state = [encode_number(ENUMERATED, DELETED), encode(OCTET_STRING, &[uuid])].concat();
+        let state = control(STATE, false, Some(&encode(SEQUENCE, &[&state])));
+        reply(&[&entry, &encode(0xa0, &[&state])])
+    }
+
+    #[test]
+    fn a_deletion_names_its_entry_by_dn_and_by_id() {
+        let messages = messages(&deletion(&[9; 16])).unwrap();
+        let [(7, Message::Touch(touch))] = &messages[..] else { panic!("not a touch") };
+        assert_eq!((&*touch.dn, touch.is_deleted), ("cn=a", true));
+        assert_eq!(touch.marks.id, Marks::id(&[9; 16]));
+    }
+
+    #[test]
+    fn a_refresh_is_done_unless_it_says_otherwise() {
+        let is_done = |fields: &[u8]| {
+            let info = encode(0x79, &[&encode(0x81, &[&encode(REFRESH_PRESENT, &[fields])])]);
+            matches!(messages(&reply(&[&info])).unwrap()[..], [(_, Message::RefreshDone)])
+        };
+        assert!(is_done(&[]) && is_done(&encode(OCTET_STRING, &[b"cookie"])));
+        assert!(!is_done(&encode(BOOLEAN, &[&[0]])));
+    }
+
+    #[test]
+    fn a_message_that_is_cut_short_is_refused() {
+        let whole = deletion(&[9; 16]);
+        assert!((1..whole.len()).all(|len| messages(&whole[..len]).is_err()));
+    }
+}

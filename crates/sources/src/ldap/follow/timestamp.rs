@@ -4,12 +4,12 @@
 //! seconds, so each second is asked for until it is surely over. An entry that is replicated here
 //! with an older stamp is left to the census, like a deletion.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::feed::{News, Touch};
+use super::feed::{Marks, News, Touch};
 use super::rest::Rest;
 use crate::base::Base;
 use crate::entry::Entry;
@@ -30,8 +30,8 @@ pub(super) struct Timestamps {
     latest: Vec<u8>,
     /// The seconds that the server's clock has reached, and since when that is known.
     open: VecDeque<(i64, Instant)>,
-    /// The touches of the last poll that can be told from a later one in the same second.
-    reported: HashSet<(String, super::feed::Marks)>,
+    /// What the last poll found. With a time, another change may yet hide behind the same stamp.
+    reported: HashMap<(String, Marks), Option<Instant>>,
     /// Without an index, the server looks at every entry.
     pub(super) rest: Rest,
 }
@@ -78,9 +78,11 @@ impl Timestamps {
         let earlier = std::mem::take(&mut self.reported);
         news.touched.retain(|touch| {
             let report = (touch.dn.clone(), touch.marks);
-            let is_new = !earlier.contains(&report);
-            self.reported.extend(touch.has_exact_stamp.then_some(report));
-            is_new
+            let open_until =
+                earlier.get(&report).copied().unwrap_or(Some(Instant::now() + OPEN_FOR));
+            let stays_open = |until: &Instant| !touch.has_exact_stamp && started < *until;
+            self.reported.insert(report, open_until.filter(stays_open));
+            open_until.is_some()
         });
         while let Some(&(second, _)) = self.open.front().filter(|it| it.1 + OPEN_FOR <= started) {
             self.floor = self.floor.max(second + 1);
