@@ -10,6 +10,7 @@ import pytest
 from harness import machine
 from harness.certificates import Authority
 from harness.commands import Whosit
+from harness.serve import Serve
 from harness.slapd import Slapd
 
 
@@ -54,6 +55,25 @@ def start_slapd(tmp_path_factory):
             server = Slapd(tmp_path_factory.mktemp("slapd"), entries, **options)
             servers.callback(server.kill)
             server.start()
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def start_serve(clean_machine):
+    """Starts `whosit serve`, with the arguments of `Serve`, until the test ends. Unless `wait` is
+    false, it returns once there is a snapshot."""
+    with ExitStack() as servers:
+
+        def start(toml, state=None, wait=True, **options):
+            folder = Path(servers.enter_context(tempfile.TemporaryDirectory()))
+            folder.chmod(0o755)
+            server = Serve(folder, toml, state, **options)
+            servers.callback(server.kill)
+            server.start()
+            if wait:
+                server.wait_until_ready()
             return server
 
         yield start

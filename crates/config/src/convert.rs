@@ -69,6 +69,10 @@ pub fn convert(
         store.check(cwd).map_err(anchoring)?;
         tables.insert("store".into(), shortest(store)?.into());
     }
+    let mut serve = config.serve.clone();
+    serve.check(cwd, matches!(fleet, Fleet::Publish(..))).map_err(anchoring)?;
+    let serve = shortest(&serve)?;
+    tables.extend((!serve.is_empty()).then(|| ("serve".to_owned(), serve.into())));
     parts.extend((!tables.is_empty()).then(|| tables.to_string()));
     Ok(Converted { toml: parts.join("\n"), passwords })
 }

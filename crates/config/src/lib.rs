@@ -8,6 +8,7 @@ mod file;
 mod fleet;
 mod native;
 mod note;
+mod serve;
 mod sssd;
 mod table;
 
@@ -22,6 +23,7 @@ pub use convert::{Converted, convert};
 use file::{File, Format};
 pub use fleet::Fleet;
 pub use note::{Loss, Note, Place, Verdict};
+pub use serve::Serve;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -30,6 +32,7 @@ pub struct Config {
     pub guard: guard::Settings,
     pub scope: Option<Scope>,
     pub fleet: Fleet,
+    pub serve: Serve,
 }
 
 /// One source, with the rules for what it holds.

@@ -12,7 +12,7 @@ use whosit_store::{Follow, Publish};
 use crate::file::{self, File, Format};
 use crate::note::{Loss, Note, Place, Verdict};
 use crate::table::SourceTable;
-use crate::{Config, Domain, Fleet, sssd};
+use crate::{Config, Domain, Fleet, Serve, sssd};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +25,8 @@ struct Document {
     store: Option<objects::Settings>,
     publish: Option<Publish>,
     follow: Option<Follow>,
+    #[serde(default)]
+    serve: Serve,
 }
 
 pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Option<Config> {
@@ -71,6 +73,10 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
             refuse(start_of(name), 0, "", format!("`[{name}]` belongs in the publisher's config"));
         }
     }
+    let mut serve = document.serve;
+    if let Err((key, problem)) = serve.check(file.dir(), document.publish.is_some()) {
+        refuse(start_of("serve"), usize::MAX, key, problem);
+    }
     let fleet = Fleet::new((document.publish, document.follow, document.store), file.dir());
     let fleet = fleet.unwrap_or_else(|(table, key, problem)| {
         refuse(start_of(table), usize::MAX, key, problem);
@@ -96,7 +102,7 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
         }
     }
     notes.extend(own.into_iter().chain(included));
-    Some(Config { domains, guard: document.guard, scope: document.scope, fleet })
+    Some(Config { domains, guard: document.guard, scope: document.scope, fleet, serve })
 }
 
 /// A source that names an sssd.conf stands for all of that file's domains.
@@ -182,6 +188,7 @@ fn table_of(key: &str) -> Option<&'static str> {
         "[store]",
         "[publish]",
         "[follow]",
+        "[serve]",
     ]
     .into_iter()
     .find(takes)

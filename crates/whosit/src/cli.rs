@@ -51,6 +51,12 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Keep in step with the sources or a store, publish, and answer health checks and metrics
+    Serve {
+        /// How to write the log, which goes to standard error
+        #[arg(long, value_name = "FORMAT", default_value = "text")]
+        log_format: crate::serve::LogFormat,
+    },
     /// Print entries of the snapshot, as getent does
     Get {
         map: Map,

@@ -6,6 +6,7 @@ mod commands;
 mod feed;
 mod host;
 mod output;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -46,6 +47,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
             let slices = if learn_ids { feed::Slices::Learn } else { feed::Slices::Keep };
             sync::run(&paths, &origin, slices, format)
         }
+        Command::Serve { log_format } => serve::run(paths, log_format),
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),
         Command::Explain { user, group, format } => {

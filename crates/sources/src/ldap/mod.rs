@@ -77,6 +77,12 @@ pub struct TlsHistory {
     offered: BTreeSet<String>,
 }
 
+impl TlsHistory {
+    pub fn add(&mut self, other: &Self) {
+        self.offered.extend(other.offered.iter().cloned());
+    }
+}
+
 /// A [`TlsHistory`], and the way to store it. That is done at once, as the read may never end.
 pub struct TlsMemory<'a> {
     pub history: TlsHistory,

@@ -1,0 +1,97 @@
+//! The `[serve]` table of whosit.toml.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    /// Unset, no port is opened.
+    #[serde(deserialize_with = "address")]
+    pub listen: Option<SocketAddr>,
+    pub cert_file: Option<PathBuf>,
+    /// By default the key is looked for in `cert_file`.
+    pub key_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
+    pub anonymous: bool,
+    pub max_connections: usize,
+    /// These three are in seconds.
+    pub poll: f64,
+    pub full_read: f64,
+    pub heartbeat: f64,
+}
+
+impl Default for Serve {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            cert_file: None,
+            key_file: None,
+            token_file: None,
+            anonymous: false,
+            max_connections: 10_000,
+            poll: 2.0,
+            full_read: 3600.0,
+            heartbeat: 30.0,
+        }
+    }
+}
+
+impl Serve {
+    /// Whether followers can fetch the store here.
+    pub fn offers_store(&self) -> bool {
+        self.token_file.is_some() || self.anonymous
+    }
+
+    /// Relative paths start from `dir`. An error has the key that is at fault, and why.
+    pub(crate) fn check(
+        &mut self,
+        dir: &Path,
+        is_publisher: bool,
+    ) -> Result<(), (&'static str, String)> {
+        for path in [&mut self.cert_file, &mut self.key_file, &mut self.token_file] {
+            *path = path.take().map(|path| dir.join(path));
+        }
+        let access = if self.anonymous { "anonymous" } else { "token_file" };
+        let is_period = |seconds| (0.05..=604_800.0).contains(&seconds);
+        let period = "it must be from 0.05 seconds to 604800, which is a week";
+        let no_port = "it needs a port; add `listen`, such as \"0.0.0.0:9470\"";
+        let faults = [
+            (!is_period(self.poll), "poll", period),
+            (!is_period(self.full_read), "full_read", period),
+            (!is_period(self.heartbeat), "heartbeat", period),
+            (self.max_connections == 0, "max_connections", "it must be 1 or more"),
+            (
+                self.key_file.is_some() && self.cert_file.is_none(),
+                "key_file",
+                "a key needs its certificate, in `cert_file`",
+            ),
+            (self.cert_file.is_some() && self.listen.is_none(), "cert_file", no_port),
+            (
+                self.anonymous && self.token_file.is_some(),
+                "anonymous",
+                "it would make `token_file` pointless; remove one of them",
+            ),
+            (
+                self.offers_store() && !is_publisher,
+                access,
+                "only a publisher has a store to serve; add `[publish]`, or remove this",
+            ),
+            (self.offers_store() && self.listen.is_none(), access, no_port),
+        ];
+        let fault = faults.into_iter().find(|(is_at_fault, ..)| *is_at_fault);
+        fault.map_or(Ok(()), |(_, key, problem)| Err((key, problem.into())))
+    }
+}
+
+fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SocketAddr>, D::Error> {
+    let address = String::deserialize(from).ok().and_then(|text| text.parse().ok());
+    address.map(Some).ok_or_else(|| {
+        de::Error::custom(
+            "`listen` takes an IP address and a port in quotes, such as \"127.0.0.1:9470\", \
+             \"0.0.0.0:9470\" or \"[::]:9470\"",
+        )
+    })
+}

@@ -1,0 +1,165 @@
+//! Starts what the config asks for, and starts it anew when the config changes.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tracing::{info, warn};
+use whosit_config::Config;
+use whosit_directory::Finding;
+use whosit_net::server::{self, Server, Site};
+
+use super::log::escaped;
+use super::routes::Routes;
+use super::shift::Shift;
+use super::status::{Part, Status};
+use super::{follower, reader, systemd};
+use crate::cli::Paths;
+use crate::commands::config;
+use crate::feed;
+
+pub(super) struct Service {
+    paths: Paths,
+    status: Arc<Status>,
+    /// With the address as the config gives it. It outlasts a reload, so that no client is refused.
+    server: Option<(SocketAddr, Server)>,
+    running: Option<Running>,
+    /// What the config file said at the last tick.
+    last_seen: Option<Loaded>,
+}
+
+struct Running {
+    loaded: Loaded,
+    routes: Arc<Routes>,
+    shift: Arc<Shift>,
+}
+
+type Loaded = Result<(Config, Vec<Finding>), String>;
+
+impl Service {
+    pub(super) fn start(paths: Paths) -> anyhow::Result<Self> {
+        let (config, warnings) = config::load(&paths, None)?;
+        let status = Arc::new(Status::new(paths.state().claim()?));
+        let mut service = Self { paths, status, server: None, running: None, last_seen: None };
+        service.apply(config, warnings)?;
+        Ok(service)
+    }
+
+    /// Connects and reads afresh even if the config is the same.
+    pub(super) fn reload(&mut self) {
+        let loaded = self.load();
+        self.switch(loaded);
+    }
+
+    pub(super) fn tick(&mut self) {
+        self.status.observe();
+        let loaded = self.load();
+        let Some(running) = &self.running else { return };
+        running.routes.reread();
+        // A file that is being written can be a valid config with its end missing.
+        let is_settled = self.last_seen.replace(loaded.clone()).as_ref() == Some(&loaded);
+        if loaded == running.loaded {
+            self.status.report(Part::Config, None);
+        } else if is_settled {
+            self.switch(loaded);
+        }
+    }
+
+    /// The feed has `grace` to finish, and then so have the clients.
+    pub(super) fn stop(self, grace: Duration) {
+        systemd::notify("STOPPING=1");
+        self.running.inspect(|running| running.end(grace));
+        if let Some((_, server)) = self.server {
+            server.stop(grace);
+        }
+        info!("stopped");
+    }
+
+    fn load(&self) -> Loaded {
+        config::load(&self.paths, None).map_err(|error| format!("{error:#}"))
+    }
+
+    fn switch(&mut self, loaded: Loaded) {
+        let result = loaded.map_err(|problem| anyhow!(problem));
+        let result = result.and_then(|(config, warnings)| self.apply(config, warnings));
+        let result =
+            result.context("the config is not reloaded, and the last good one stays in use");
+        self.status.report(Part::Config, result.err().map(|error| format!("{error:#}")));
+    }
+
+    /// All that a config can be refused for comes first, while the old one is untouched.
+    fn apply(&mut self, config: Config, warnings: Vec<Finding>) -> anyhow::Result<()> {
+        let (status, settings) = (self.status.clone(), &config.serve);
+        let mut publisher = feed::publisher(&config, status.claim.state())?;
+        let follower = feed::follower(&config)?;
+        let history = status.claim.state().recall(feed::TLS_FILE)?.unwrap_or_default();
+        let bound = self.server.as_ref().map(|(address, _)| *address);
+        let new_server = settings.listen.filter(|&it| Some(it) != bound).map(bind).transpose()?;
+        let role = match (&publisher, &follower) {
+            (Some(_), _) => "publisher",
+            (_, Some(_)) => "follower",
+            _ => "standalone",
+        };
+        let routes = Arc::new(Routes::new(&status, role, settings, publisher.as_mut())?);
+
+        let (shift, loaded) = (Arc::<Shift>::default(), Ok((config.clone(), warnings.clone())));
+        let running = Running { loaded, routes: routes.clone(), shift: shift.clone() };
+        let old = self.running.replace(running);
+        if settings.listen != bound {
+            self.server = new_server;
+        }
+        let version = env!("CARGO_PKG_VERSION");
+        let listen = self.server.as_ref().map(|(_, server)| server.address().to_string());
+        info!(role, version, listen, "{}", if old.is_some() { "reloaded" } else { "started" });
+        status.observe();
+        if let Some((_, server)) = &self.server {
+            server.show(site(routes, settings.max_connections));
+        }
+        old.inspect(|old| old.end(Duration::ZERO));
+        self.forget_feed(config.domains.len());
+        match follower {
+            Some(follower) => follower::start(follower, status, shift),
+            None => reader::start(config, warnings, history, publisher, status, shift),
+        }
+        Ok(())
+    }
+
+    /// Drops what the next feed, which has so many sources, would never report on.
+    fn forget_feed(&self, sources: usize) {
+        let mut facts = self.status.facts();
+        facts.sources.clear();
+        let is_gone = |part: &Part| match part {
+            Part::Source(place) => *place >= sources,
+            part => *part == Part::Tidy,
+        };
+        let gone = Vec::from_iter(facts.failing.keys().copied().filter(is_gone));
+        drop(facts);
+        gone.into_iter().for_each(|part| self.status.report(part, None));
+    }
+}
+
+impl Running {
+    fn end(&self, grace: Duration) {
+        self.shift.end(grace);
+        self.routes.close();
+    }
+}
+
+fn bind(address: SocketAddr) -> anyhow::Result<(SocketAddr, Server)> {
+    let server = Server::bind(address).map_err(|error| {
+        anyhow!("cannot listen on {address}: {}; check `listen` under [serve]", escaped(error))
+    });
+    Ok((address, server?))
+}
+
+fn site(routes: Arc<Routes>, wanted: usize) -> Site {
+    let room = server::make_room(wanted);
+    if room < wanted && routes.endpoint().is_some() {
+        warn!(
+            "the limit on open files leaves room for {room} connections, and `max_connections` is \
+             {wanted}; raise the hard limit (systemd: LimitNOFILE)"
+        );
+    }
+    Site::new(routes.certificate(), room, move |request| routes.clone().answer(request))
+}
