@@ -103,6 +103,10 @@ MISSING = "missing-permission"
             "service_account_scopes",
         ),
         (http_error("Prohibited. vpcServiceControlsUniqueIdentifier"), "service-perimeter", "VPC"),
+        (http_error("Request is prohibited by organization's policy"), "service-perimeter", "VPC"),
+        (http_error("Insufficient Permission"), "narrow-scopes", "service_account_scopes"),
+        (http_error("Quota exceeded: 'Queries per day', rateLimitExceeded"), "quota", "more quota"),
+        ("ERROR: (gcloud.storage.cp) HTTPError 403: Billing is off", "unknown", "audit log"),
         (http_error("Billing is off"), "unknown", "audit log"),
         ("Fatal\n  line 674, in create_nodeset_placements\nTypeError: x", "unknown", "placement"),
         (required(METADATA, f"{VM}/hpcprod-n2-0"), "not-in-effect", "apply the plan"),
@@ -139,6 +143,43 @@ def test_errors_on_one_line_are_told_apart(explain, tmp_path):
     errors = [http_error(DISABLED), http_error(required("tpu.nodes.create"))]
     denials = explain(log(tmp_path, *errors))["denials"]
     assert [it["cause"] for it in denials] == ["disabled-api", MISSING]
+
+
+def test_slurmctlds_log_which_has_lost_the_quotes(explain, tmp_path):
+    reasons = [
+        "Rate Limit Exceeded",
+        "Quota C2_CPUS exceeded. Limit: 12.0 in region us-central1.",
+        f"The user does not have access to service account {email('gpu')}.  User: a@b.",
+        required(METADATA, f"{VM}/physics-n2-0").replace("'", ""),
+    ]
+    lines = (f"[2026-11-03T09:14:02.118] reason set to: GCP Error: {it}\n" for it in reasons)
+    denials = explain(save(tmp_path / "log", "".join(lines)))["denials"]
+    assert [(it["cause"], it["resource"]) for it in denials] == [
+        ("rate-limit", None),
+        ("quota", "C2_CPUS"),
+        ("missing-act-as", email("gpu")),
+        ("wrong-prefix", f"{VM}/physics-n2-0"),
+    ]
+    assert denials[1]["latest"] == "2026-11-03T09:14:02"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Insufficient Permission\n{}", "narrow-scopes"),
+        ("2026-11-03 09:14:02 Rate Limit Exceeded; {}", "rate-limit"),
+    ],
+)
+def test_one_error_does_not_hide_another(explain, tmp_path, text, cause):
+    report = explain(save(tmp_path / "log", text.format(required("tpu.nodes.get"))))
+    assert {it["cause"] for it in report["denials"]} == {cause, MISSING}
+
+
+@pytest.mark.parametrize(("old", "new"), [(" ", "\xa0"), ("'", "\u2019"), ("\n", "\n    ")])
+def test_a_log_that_was_pasted_gives_the_same(explain, tmp_path, old, new):
+    text = (SAMPLES / "resume.log").read_text()
+    expected = explain(save(tmp_path / "log", text))
+    assert explain(save(tmp_path / "log", text.replace(old, new))) == expected
 
 
 def test_a_rate_limit_needs_no_attention(explain, tmp_path):

@@ -31,46 +31,63 @@ pub(super) fn refusals(error: &str) -> Vec<Refusal> {
     if has(&[
         "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
         "insufficient authentication scopes",
-        "scope(s) are not",
+        "Insufficient Permission",
+        "scope(s) are not authorized",
     ]) {
         return vec![Refusal::NarrowScopes];
     }
-    if has(&["vpcServiceControls", "VPC_SERVICE_CONTROLS", "SECURITY_POLICY_VIOLATED"]) {
+    if has(&[
+        "vpcServiceControls",
+        "VPC_SERVICE_CONTROLS",
+        "SECURITY_POLICY_VIOLATED",
+        "Request is prohibited by organization",
+    ]) {
         return vec![Refusal::Perimeter];
-    }
-    if has(&["Rate Limit Exceeded", "ateLimitExceeded", "RATE_LIMIT_EXCEEDED", " per minute"]) {
-        return vec![Refusal::RateLimit];
     }
 
     let mut found = permissions(error);
-    if has(&[
-        "QUOTA_EXCEEDED",
-        "quotaExceeded",
-        "Quota exceeded",
-        "Quota Exceeded",
-        "Quota '",
-        "Quota limit '",
-    ]) {
-        let name =
-            ["Quota '", "Quota limit '", "quota metric '"].iter().find_map(|it| after(error, it));
-        found.push(Refusal::Quota(name.map(str::to_owned)));
-    }
-    if let Some(account) = after(error, "does not have access to service account '") {
-        let permission = super::ACT_AS.to_owned();
-        found.push(Refusal::Permission { permission, resource: Some(account.to_owned()) });
+    found.extend(limit(error));
+    if let Some((_, rest)) = error.split_once("does not have access to service account ") {
+        let account = rest.split_whitespace().next().map(unquoted).filter(|it| it.contains('@'));
+        let (permission, resource) = (super::ACT_AS.to_owned(), account.map(str::to_owned));
+        found.push(Refusal::Permission { permission, resource });
     }
     if found.is_empty() && has(&["TypeError"]) && has(&["in create_nodeset_placements"]) {
         found.push(Refusal::PlacementCrash);
     }
-    if found.is_empty() && has(&["HttpError 403", "PermissionDenied: 403", "Forbidden: 403"]) {
-        let starts = [" returned \"", "PermissionDenied: ", "Forbidden: "];
-        let rest = starts.iter().find_map(|it| error.split_once(it)).map_or(error, |it| it.1);
-        let message = rest.split("\". Details").next().unwrap_or_default();
-        found.push(Refusal::Other(
-            message.lines().next().unwrap_or_default().chars().take(MAX_WORD).collect(),
-        ));
+    if found.is_empty() {
+        found.extend(error.lines().find_map(forbidden));
     }
     found
+}
+
+/// A rate limit is worded as a quota too, and a daily quota has the code of a rate limit.
+fn limit(error: &str) -> Option<Refusal> {
+    let has = |marks: &[&str]| marks.iter().any(|mark| error.contains(mark));
+    if has(&["Rate Limit Exceeded", "ateLimitExceeded", "RATE_LIMIT_EXCEEDED", " per minute"])
+        && !has(&[" per day"])
+    {
+        return Some(Refusal::RateLimit);
+    }
+    // `Quota 'NAME' exceeded`. The quotes are gone from what Slurm keeps as a node's reason.
+    let of_compute = error.split("Quota ").skip(1).find_map(|rest| {
+        let mut words = rest.split_whitespace();
+        let name = unquoted(words.next()?);
+        words.next()?.starts_with("exceeded").then_some(name)
+    });
+    let of_others = || ["Quota limit '", "quota metric '"].iter().find_map(|it| after(error, it));
+    let name = of_compute.or_else(of_others).map(str::to_owned);
+    let is_quota = has(&["QUOTA_EXCEEDED", "quotaExceeded", "Quota exceeded", "Quota Exceeded"]);
+    (is_quota || name.is_some()).then_some(Refusal::Quota(name))
+}
+
+/// A 403, as Python's clients and gcloud print it.
+fn forbidden(line: &str) -> Option<Refusal> {
+    let marks = ["Error 403", "PermissionDenied: 403", "Forbidden: 403", "PERMISSION_DENIED:"];
+    let rest = marks.iter().find_map(|mark| line.split_once(mark))?.1;
+    let rest = rest.split_once(" returned \"").map_or(rest, |it| it.1);
+    let message = rest.split("\". Details").next()?.trim_start_matches([':', ' ']);
+    Some(Refusal::Other(message.chars().take(MAX_WORD).collect()))
 }
 
 /// Each service has its own sentence, but all name the permission, and then the resource:

@@ -2,6 +2,7 @@
 
 mod cure;
 mod message;
+mod text_log;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -97,26 +98,9 @@ impl<'a> Explainer<'a> {
             }
             return Ok(());
         }
-        if text.contains('\0') && !text.lines().any(|line| time_of(line).is_some()) {
-            return Err(Unreadable("the file is not text; if it is compressed, unpack it".into()));
-        }
-        if text.lines().any(|line| line == "protoPayload:") {
-            return Err(Unreadable("these entries are YAML; ask gcloud for --format=json".into()));
-        }
-        // An entry runs to the next line that starts with a time, and so includes its traceback.
-        let (mut start, mut end, mut first_line) = (0, 0, 1);
-        for (index, line) in text.split_inclusive('\n').chain([""]).enumerate() {
-            if end > start && (line.is_empty() || time_of(line).is_some()) {
-                let entry = &text[start..end];
-                self.record(
-                    &|| format!("{file}:{first_line}"),
-                    time_of(entry),
-                    None,
-                    in_text(entry),
-                );
-                (start, first_line) = (end, index + 1);
-            }
-            end += line.len();
+        for entry in text_log::entries(&text_log::plain(text))? {
+            let place = || format!("{file}:{}", entry.line);
+            self.record(&place, entry.time, None, in_text(entry.text));
         }
         Ok(())
     }
@@ -236,13 +220,6 @@ fn in_text(entry: &str) -> Vec<(Refusal, bool)> {
         message::refusals(error).into_iter().map(|it| (it, error.contains(GROUP_MANAGERS)))
     });
     each.collect()
-}
-
-/// The `YYYY-MM-DD HH:MM:SS` with which a line starts.
-fn time_of(line: &str) -> Option<&str> {
-    const FORM: &str = "0000-00-00 00:00:00";
-    let fits = |(it, form): (u8, u8)| if form == b'0' { it.is_ascii_digit() } else { it == form };
-    line.get(..FORM.len()).filter(|start| start.bytes().zip(FORM.bytes()).all(fits))
 }
 
 const ACT_AS: &str = "iam.serviceAccounts.actAs";
