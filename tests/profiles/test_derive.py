@@ -111,6 +111,32 @@ def test_what_is_not_known_is_left_to_fill_in(derive, edit, gap):
     assert "enable_tpu" not in report["identity"]["controller"]
 
 
+MULTI = "id: nets, source: modules/network/multivpc"
+OPEN = module(f"{MULTI}, settings: {{network_interface_defaults: {{access_config: [{{}}]}}}}")
+OWN = module("id: nets, source: ./nets")
+JOINED = setting(MACHINE, "additional_networks: $(concat(nets.additional_networks, vars.more))")
+
+
+@pytest.mark.parametrize(
+    ("edits", "value"),
+    [
+        ([module(MULTI), JOINED], None),
+        ([OPEN, JOINED], True),
+        ([OPEN, ("network, compute_sa", "network, nets, compute_sa")], True),
+        ([OWN, JOINED], "FILL_IN"),
+        ([module(MULTI), JOINED, ("vars:", "vars:\n  more: [{access_config: [{}]}]")], "FILL_IN"),
+    ],
+)
+def test_an_external_address_from_another_module(derive, edits, value):
+    assert derive(*edits)["identity"]["controller"].get("enable_public_ips") == value
+
+
+def test_a_shared_vpc_of_an_unknown_project_is_left_to_fill_in(derive):
+    shared = "network/pre-existing-vpc\n    settings: {project_id: $(lower(vars.host))}"
+    [gap] = derive(("network/vpc", shared))["to_fill_in"]
+    assert "`subnetwork_bindings`" in gap
+
+
 def test_vars_override_the_deployment_file_and_both_the_blueprint(derive, tmp_path):
     file = save(tmp_path / "d.yaml", "vars: {project_id: from-file, deployment_name: from-file}")
     report = derive(options=["-d", file, "--vars", "deployment_name=lab,enable_placement=false"])
@@ -169,6 +195,7 @@ USED = ("network, compute_sa", "network, compute_sa, extra")
         ([module("id: extra, source: modules/a/cloud-storage-bucket"), USED], "storage", "compute"),
         ([("compute_sa", "nodes")], "recreated-account", "`nodes` must keep its id"),
         ([("network, compute_sa", "controller_sa")], "shared-account", "`cpu` shares"),
+        ([module("id: extra, source: ./extra"), USED], "unknown", "external address"),
         ([BASELINE], "project-roles", "grants storage.admin on the whole project"),
         (
             [BASELINE, module("id: p, source: a/service-account-profiles, use: [compute_sa]")],

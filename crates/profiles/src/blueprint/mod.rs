@@ -48,6 +48,7 @@ pub(crate) enum Kind {
     DynamicNodeset,
     Packer,
     StartupScript,
+    Network,
     ExistingNetwork,
     Storage,
     /// One of the user's own, of which nothing is known.
@@ -120,7 +121,7 @@ impl Blueprint {
         self.modules.iter().filter(move |module| module.kind == kind)
     }
 
-    fn module(&self, id: &str) -> Option<&Module> {
+    pub(crate) fn module(&self, id: &str) -> Option<&Module> {
         self.modules.get(*self.by_id.get(id)?)
     }
 
@@ -135,11 +136,17 @@ impl Blueprint {
             return self.used(module).collect();
         };
         let text = setting.to_string();
-        let paths = text.split(|it: char| !value::is_name_char(it) && it != '.');
-        let ids = paths.filter_map(|it| it.strip_prefix("module.").unwrap_or(it).split_once('.'));
-        let ids: BTreeSet<_> = ids.map(|(id, _)| id).collect();
+        let ids: BTreeSet<_> = references(&text).map(|(id, _)| id).collect();
         ids.into_iter().filter_map(|id| self.module(id)).collect()
     }
+}
+
+/// Whatever in an expression looks like `MODULE.OUTPUT` or `vars.NAME`, as those two parts.
+pub(crate) fn references(expression: &str) -> impl Iterator<Item = (&str, &str)> {
+    expression.split(|it: char| !value::is_name_char(it) && it != '.').filter_map(|path| {
+        let mut parts = path.strip_prefix("module.").unwrap_or(path).split('.');
+        Some((parts.next()?, parts.next()?))
+    })
 }
 
 impl Module {
@@ -173,6 +180,7 @@ impl Kind {
             "startup-script" => Self::StartupScript,
             "pre-existing-vpc" | "pre-existing-subnetwork" => Self::ExistingNetwork,
             "cloud-storage-bucket" | "pre-existing-network-storage" => Self::Storage,
+            "vpc" | "multivpc" | "gpu-rdma-vpc" if is_toolkits => Self::Network,
             _ if is_toolkits => Self::Other,
             _ => Self::Local,
         };

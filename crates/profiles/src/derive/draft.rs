@@ -206,14 +206,11 @@ impl<'a> Draft<'a> {
             }
         }
 
-        for nodeset in members.iter().filter(|it| it.kind == Kind::Nodeset) {
+        let nodesets = || members.iter().filter(|it| it.kind == Kind::Nodeset);
+        for nodeset in nodesets() {
             for found in features::shared_subnetworks(blueprint, nodeset, &self.project) {
-                identity.subnetworks.insert(found.unwrap_or_else(|network| {
-                    notes.unknown(
-                        network,
-                        &format!("`subnetwork_bindings` {place}"),
-                        "subnetwork_name",
-                    );
+                identity.subnetworks.insert(found.unwrap_or_else(|(network, setting)| {
+                    notes.unknown(network, &format!("`subnetwork_bindings` {place}"), setting);
                     Subnetwork {
                         project: FILL_IN.into(),
                         region: FILL_IN.into(),
@@ -225,6 +222,12 @@ impl<'a> Draft<'a> {
         for local in members.iter().filter(|it| it.kind == Kind::Local) {
             let message = "is not a module of the Toolkit: if it adds nodes, add their flags and \
                            their account by hand";
+            notes.warn(local, Topic::Unknown, message.into());
+        }
+        let used = nodesets().flat_map(|it| blueprint.used(it));
+        for local in used.filter(|it| it.kind == Kind::Local) {
+            let message = "is not a module of the Toolkit: if it gives a nodeset an external \
+                           address or a shared subnetwork, add the flag or the binding by hand";
             notes.warn(local, Topic::Unknown, message.into());
         }
     }

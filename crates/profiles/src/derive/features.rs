@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::blueprint::{Blueprint, Kind, Module, Value};
+use crate::blueprint::{Blueprint, Kind, Module, Value, references};
 use crate::{Flag, names};
 
 /// On or off, or the expression that decides it at deployment.
@@ -90,7 +90,7 @@ pub(super) fn needs(blueprint: &Blueprint, module: &Module) -> Vec<(Flag, Switch
                 ),
                 (Flag::PublicIps, input("enable_public_ips").switch(false), "enable_public_ips"),
                 (Flag::PublicIps, input("access_config").is_filled(), "access_config"),
-                (Flag::PublicIps, has_address(input("additional_networks")), "additional_networks"),
+                (Flag::PublicIps, has_address(blueprint, module), "additional_networks"),
                 (Flag::Mig, in_group(), "provisioning_engine"),
                 (Flag::MigFlex, both(is_flex, by_group), "dws_flex"),
                 (Flag::TpuGce, is_tpu, "machine_type"),
@@ -100,12 +100,13 @@ pub(super) fn needs(blueprint: &Blueprint, module: &Module) -> Vec<(Flag, Switch
     }
 }
 
-/// The subnetworks of a nodeset that are in another project. An error holds what is unknown.
+/// The subnetworks of a nodeset that are in another project. An error holds the module and the
+/// setting that do not tell.
 pub(super) fn shared_subnetworks<'a>(
     blueprint: &'a Blueprint,
     nodeset: &'a Module,
     own_project: &str,
-) -> Vec<Result<Subnetwork, &'a Module>> {
+) -> Vec<Result<Subnetwork, (&'a Module, &'static str)>> {
     let sources = blueprint.sources(nodeset, "subnetwork_self_link");
     let link = |module| from_link(blueprint.input(module, "subnetwork_self_link").text()?);
     let networks = sources.into_iter().filter(|it| it.kind == Kind::ExistingNetwork);
@@ -114,8 +115,13 @@ pub(super) fn shared_subnetworks<'a>(
             return Some(Ok(subnetwork));
         }
         let text = |name| blueprint.input(network, name).text().map(str::to_owned);
-        let is_vpc = network.name == "pre-existing-vpc";
-        let project = text(if is_vpc { "project_id" } else { "project" })?;
+        let key = if network.name == "pre-existing-vpc" { "project_id" } else { "project" };
+        let Some(project) = text(key) else {
+            return [key, "subnetwork_self_link"]
+                .into_iter()
+                .find(|it| network.sets(it))
+                .map(|it| Err((network, it)));
+        };
         let name = ["subnetwork_name", "network_name"].map(|it| blueprint.input(network, it));
         let name = match name.into_iter().find(|it| *it != Value::Unset) {
             Some(name) => name.text().map(str::to_owned),
@@ -123,7 +129,7 @@ pub(super) fn shared_subnetworks<'a>(
         };
         match (text("region"), name) {
             (Some(region), Some(name)) => Some(Ok(Subnetwork { project, region, name })),
-            _ => (project != own_project).then_some(Err(network)),
+            _ => (project != own_project).then_some(Err((network, "subnetwork_name"))),
         }
     });
     let all = link(nodeset).map(Ok).into_iter().chain(each);
@@ -139,24 +145,55 @@ fn from_link(link: &str) -> Option<Subnetwork> {
     }
 }
 
-/// Whether a further interface has an external address. These lists are mostly expressions that
-/// join literal interfaces to those of the Toolkit's network modules, which have none.
-fn has_address(networks: Value) -> Switch {
-    let each = networks.items().into_iter().map(|network| match network {
+/// Whether a further interface of a nodeset has an external address.
+fn has_address(blueprint: &Blueprint, nodeset: &Module) -> Switch {
+    const INPUT: &str = "additional_networks";
+    let written = blueprint.input(nodeset, INPUT).items().into_iter().map(|it| match it {
         Value::Unknown(expression) if expression.starts_with(['$', '(']) => {
-            let compact: String = expression.split_whitespace().collect();
-            let mut values = compact.split("access_config=").skip(1);
-            let is_none = |it: &str| it.starts_with("[]") || it.starts_with("null");
-            match values.find(|it| !is_none(it)) {
-                None => Ok(false),
-                Some(value) if value.starts_with("[{") => Ok(true),
-                Some(_) => Err(expression),
-            }
+            address_in(blueprint, &expression)
         }
         network => network.field("access_config").is_filled(),
     });
-    // One address decides, even if other interfaces are unknown.
-    each.max_by_key(|it| (*it == Ok(true), it.is_err())).unwrap_or(Ok(false))
+    // Of the Toolkit's network modules, only multivpc can be told to give addresses.
+    let networks = blueprint.sources(nodeset, INPUT).into_iter().filter(|it| it.name == "multivpc");
+    let defaults = networks.map(|it| blueprint.input(it, "network_interface_defaults"));
+    any(written.chain(defaults.map(|it| it.field("access_config").is_filled())))
+}
+
+/// Such an expression mostly joins literal interfaces to those of the Toolkit's network modules.
+/// What any other module gives is not known.
+fn address_in(blueprint: &Blueprint, expression: &str) -> Switch {
+    let compact: String = expression.split_whitespace().collect();
+    let literals = compact.split("access_config").skip(1).map(|rest| {
+        match rest.trim_start_matches(['"', '=', ':']) {
+            value if value.starts_with("[]") || value.starts_with("null") => Ok(false),
+            value if value.starts_with("[{") => Ok(true),
+            _ => Err(expression.to_owned()),
+        }
+    });
+    let is_opaque = references(expression).any(|reference| match reference {
+        ("vars" | "var", name) => may_hold_address(&blueprint.var(name)),
+        (id, _) => (blueprint.module(id))
+            .is_some_and(|it| !matches!(it.kind, Kind::Network | Kind::ExistingNetwork)),
+    });
+    any(literals.chain(is_opaque.then(|| Err(expression.to_owned()))))
+}
+
+fn may_hold_address(value: &Value) -> bool {
+    match value {
+        Value::Unset | Value::Text(_) => false,
+        Value::Unknown(_) => true,
+        Value::List(items) => items.iter().any(may_hold_address),
+        Value::Map(fields) => {
+            value.field("access_config").is_filled() != Ok(false)
+                || fields.values().any(may_hold_address)
+        }
+    }
+}
+
+/// One that is on decides, even if others are unknown.
+fn any(switches: impl Iterator<Item = Switch>) -> Switch {
+    switches.max_by_key(|it| (*it == Ok(true), it.is_err())).unwrap_or(Ok(false))
 }
 
 /// One side that is off decides, even if the other is unknown.
