@@ -111,10 +111,12 @@ def test_only_the_clusters_grants_count(drift, tmp_path):
         ("roles/storage.objectViewer", member("compute")),
         ("roles/compute.instanceAdmin.v1", member("controller")),
         (ROLE, "user:eve@example.org"),
+        (SCOPED, "user:eve@example.org"),
         ("roles/editor", "user:eve@example.org"),
     )["bindings"]
     assert found(drift("--policy", save(tmp_path / "policy", observed))) == [
         ("escalating", member("controller"), "roles/compute.instanceAdmin.v1"),
+        ("escalating", "user:eve@example.org", SCOPED),
         ("extra", member("compute"), "roles/storage.objectViewer"),
         ("extra", "user:eve@example.org", ROLE),
     ]

@@ -111,21 +111,23 @@ fn compact(expression: &str) -> String {
 struct Cluster<'a> {
     members: BTreeSet<String>,
     roles: BTreeSet<&'a str>,
-    /// Roles whose permissions were given, each with one that escalates.
+    /// Roles whose permissions are planned or were given, each with one that escalates.
     dangerous: BTreeMap<&'a str, &'a str>,
 }
 
 impl<'a> Cluster<'a> {
     fn new(plan: &'a Plan, observed: &'a Observed) -> Self {
-        let dangerous = observed.roles.iter().filter_map(|role| {
-            let mut permissions = role.included_permissions.iter().flatten();
-            let found = permissions.find(|it| denylist::permission(it).is_some())?;
-            Some((role.name.as_str(), found.as_str()))
+        let roles = || plan.identities.iter().flat_map(|it| it.roles());
+        let given = (observed.roles.iter())
+            .filter_map(|role| Some((&role.name, role.included_permissions.as_ref()?)));
+        let known = roles().map(|role| (&role.name, &role.permissions)).chain(given);
+        let dangerous = known.filter_map(|(name, permissions)| {
+            let found = permissions.iter().find(|it| denylist::permission(it).is_some())?;
+            Some((name.as_str(), found.as_str()))
         });
-        let roles = plan.identities.iter().flat_map(|it| it.roles());
         Self {
             members: plan.identities.iter().map(|it| it.member()).collect(),
-            roles: roles.map(|role| role.name.as_str()).collect(),
+            roles: roles().map(|role| role.name.as_str()).collect(),
             dangerous: dangerous.collect(),
         }
     }
