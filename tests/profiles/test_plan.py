@@ -77,6 +77,11 @@ def test_the_manual_and_the_summary_mark_what_is_inferred(plan):
             "bucket_bindings.a = { bucket = 'data', role = 'roles/storage.admin' }",
             "change who may use",
         ),
+        (
+            "slurm-login",
+            "bucket_bindings.a = { bucket = 'a-startup-scripts-1', role = 'roles/storage.x' }",
+            "use its `bucket_viewers`",
+        ),
     ],
 )
 def test_a_risk_is_a_warning(plan, profile, line, words):

@@ -160,7 +160,7 @@ DENIED = {
     "guestPolicies.create",
     "cloudkms.cryptoKeyVersions": "useToDecrypt useToSign useToDecryptViaDelegation",
     "secretmanager": "versions.access",
-    "storage": "hmacKeys.create hmacKeys.update buckets.setIamPolicy",
+    "storage": "hmacKeys.create hmacKeys.update buckets.setIamPolicy objects.create",
     "apikeys.keys": "create getKeyString",
     "serviceusage": "apiKeys.create services.enable",
     "cloudbuild.builds": "create update",

@@ -76,6 +76,7 @@ const PERMISSIONS: &[(&str, &[&str])] = &[
             "osconfig.guestPolicies.create",
         ],
     ),
+    ("writes to Slurm's buckets, whose scripts nodes run as root", &["storage.objects.create"]),
     (
         "reads the disks of other VMs",
         &[

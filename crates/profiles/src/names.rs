@@ -39,6 +39,12 @@ pub fn account_domain(project: &str) -> String {
     }
 }
 
+/// Whether Cluster Toolkit's startup-script module made a bucket. It removes the members that it
+/// does not know.
+pub(crate) fn is_script_bucket(name: &str) -> bool {
+    name.contains("-startup-scripts-")
+}
+
 pub(crate) struct Shape {
     pattern: &'static str,
     /// Follows "must be".

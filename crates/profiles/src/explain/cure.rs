@@ -4,7 +4,7 @@ use super::message::Refusal;
 use super::{ACT_AS, Cause};
 use crate::gcloud::quote;
 use crate::table::{self, Scope};
-use crate::{BASELINE_ROLES, Flag, Identity, Plan, Profile, denylist};
+use crate::{BASELINE_ROLES, Flag, Identity, Plan, Profile, denylist, names};
 
 /// What is known of a refused call.
 pub(super) struct Call<'a> {
@@ -100,7 +100,7 @@ impl Call<'_> {
                      apply the plan",
                         bound.role
                     ),
-                    None if what.contains("-startup-scripts-") => format!(
+                    None if names::is_script_bucket(what) => format!(
                         "add the account to `bucket_viewers` of the startup-script module that made \
                      {what}; that module would remove a binding of a profile"
                     ),

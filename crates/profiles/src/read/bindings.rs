@@ -18,6 +18,11 @@ pub(super) fn read(keys: &mut Keys<'_>, project: Option<&str>) -> Vec<Binding> {
             if let Some(other) = owners.insert(binding.to_string(), key.value) {
                 keys.refuse(key.at, format!("{other:?} also gives {binding}; remove one"));
             }
+            if binding.target.get("bucket").is_some_and(|it| names::is_script_bucket(it)) {
+                let message = "a startup-script module can remove a binding on its bucket, and \
+                               whoever writes there is root on the nodes; use its `bucket_viewers`";
+                keys.warn(key.at, message);
+            }
             bindings.push(binding);
         }
     }
