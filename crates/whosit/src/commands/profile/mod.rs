@@ -42,8 +42,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<Exit> {
 
 fn load(file: &Path) -> anyhow::Result<Plan> {
     let name = file.display();
-    let text = text::read(file, MAX_WRITTEN).with_context(|| format!("cannot read {name}"))?;
-    Plan::from_toml(&text)
+    Plan::from_toml(&read(file, MAX_WRITTEN)?)
         .map_err(|errors| Errors(errors.iter().map(|it| format!("{name}:{it}")).collect()).into())
 }
 
@@ -52,9 +51,11 @@ fn parse_file<T>(
     max_bytes: u64,
     parse: impl FnOnce(&str) -> Result<T, Unreadable>,
 ) -> anyhow::Result<T> {
-    let name = file.display();
-    let text = text::read(file, max_bytes).with_context(|| format!("cannot read {name}"))?;
-    parse(&text).with_context(|| name.to_string())
+    parse(&read(file, max_bytes)?).with_context(|| file.display().to_string())
+}
+
+fn read(file: &Path, max_bytes: u64) -> anyhow::Result<String> {
+    text::read(file, max_bytes).with_context(|| format!("cannot read {}", file.display()))
 }
 
 /// Of a file that people write.
