@@ -78,11 +78,15 @@ def test_the_sample_audit_log(explain, tmp_path, as_lines):
     assert (denial["principal"], denial["entries"]) == (email("controller"), 1)
 
 
-def test_a_persons_denial_is_not_the_clusters(explain, tmp_path):
+@pytest.mark.parametrize(
+    ("caller", "name"),
+    [({"principalEmail": "admin@example.org"}, "admin@example.org"), ({}, "an unnamed caller")],
+)
+def test_a_persons_denial_is_not_the_clusters(explain, tmp_path, caller, name):
     entry = sample("audit-log.json")[2]
-    entry["protoPayload"]["authenticationInfo"]["principalEmail"] = "admin@example.org"
+    entry["protoPayload"]["authenticationInfo"] = caller
     report = explain(save(tmp_path / "log", [entry]), status=DONE)
-    assert (report["denials"], report["other_principals"]) == ([], ["admin@example.org"])
+    assert (report["denials"], report["other_principals"]) == ([], [name])
 
 
 DISABLED = (

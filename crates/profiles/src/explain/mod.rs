@@ -136,10 +136,13 @@ impl<'a> Explainer<'a> {
             }
             _ => {}
         }
-        if let Some(principal) =
-            audit.principal().filter(|it| !refusals.is_empty() && !self.is_ours(it))
-        {
-            self.report.other_principals.insert(principal.to_owned());
+        // Google may leave out who was denied a read, but never a service account.
+        let stranger = match audit.principal() {
+            Some(principal) => (!self.is_ours(principal)).then_some(principal),
+            None => (audit.status.code == PERMISSION_DENIED).then_some("an unnamed caller"),
+        };
+        if let Some(stranger) = stranger.filter(|_| !refusals.is_empty()) {
+            self.report.other_principals.insert(stranger.to_owned());
             refusals.clear();
         }
         let by_group = audit.resource_name.contains(GROUP_MANAGERS);
