@@ -63,6 +63,13 @@ def test_without_a_policy_it_warns(whosit, tmp_path):
     assert "may include a running cluster's" in result.stderr
 
 
+def test_another_projects_policy_stops_the_sweep(whosit, tmp_path):
+    roles = save(tmp_path / "roles", [role("live.controller")])
+    binding = {"role": "projects/other-prj/roles/live.controller", "members": [member("live")]}
+    policy = save(tmp_path / "policy", {"bindings": [binding]})
+    assert_refused(whosit("profile", "sweep", roles, "--policy", policy), "a role of other-prj")
+
+
 def test_a_bad_profile_file_stops_the_sweep(whosit, tmp_path):
     roles = save(tmp_path / "roles", [role("old.controller")])
     broken = save(tmp_path / "broken.toml", "project_id =")

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::gcloud::{Policy, Role, quote};
+use crate::gcloud::{Policy, Role, Unreadable, quote};
 use crate::{Plan, names};
 
 /// What speaks for a role.
@@ -106,9 +106,28 @@ pub fn sweep(roles: &[Role], keep: &Keep) -> Sweep {
     sweep
 }
 
+/// By another project's policy, every role would look unused. A project's custom roles can be
+/// bound only within it, so they tell whose policy it is.
+pub fn check_policy(policy: Policy, roles: &[Role]) -> Result<Policy, Unreadable> {
+    let listed: BTreeSet<_> = roles.iter().filter_map(|it| Some(split(&it.name)?.0)).collect();
+    let mut bound = policy.grants.iter().filter_map(|it| Some(split(&it.role)?.0));
+    match bound.find(|project| !listed.is_empty() && !listed.contains(project)) {
+        Some(project) => Err(Unreadable(format!(
+            "it binds a role of {project}, and the listing has none of that project; \
+             read both from the same project"
+        ))),
+        None => Ok(policy),
+    }
+}
+
+/// The project and the id of a project's custom role.
+fn split(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("projects/")?.split_once("/roles/")
+}
+
 /// Of a project's role whose id a profile could have made.
 fn project_and_id(name: &str) -> Option<(&str, &str)> {
-    let (project, id) = name.strip_prefix("projects/")?.split_once("/roles/")?;
+    let (project, id) = split(name)?;
     let fits = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || "-.:".contains(it);
     (!project.is_empty() && project.chars().all(fits) && names::is_role_id(id))
         .then_some((project, id))

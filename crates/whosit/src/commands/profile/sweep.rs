@@ -31,7 +31,8 @@ pub(crate) struct Options {
 pub(super) fn run(options: &Options) -> anyhow::Result<Exit> {
     let roles = parse_file(&options.roles, MAX_LISTING, Role::parse_all)?;
     let plans = options.profile.iter().map(|file| super::load(file));
-    let policies = options.policy.iter().map(|file| parse_file(file, MAX_LISTING, Policy::parse));
+    let policy = |text: &str| sweep::check_policy(Policy::parse(text)?, &roles);
+    let policies = options.policy.iter().map(|file| parse_file(file, MAX_LISTING, policy));
     let keep = Keep {
         plans: &plans.collect::<Result<Vec<_>, _>>()?,
         policies: &policies.collect::<Result<Vec<_>, _>>()?,
