@@ -85,6 +85,7 @@ class Seaweed(_Server):
             options |= {f"{part}.port": unused_port(), f"{part}.port.grpc": unused_port()}
         options |= {"master.peers": "none", "master.telemetry": "false", "s3.port.iceberg": 0}
         options |= {"master.volumeSizeLimitMB": 16, "volume.max": 32, "volume.minFreeSpace": 0}
+        options["master.electionTimeout"] = "1s"
         flags = [f"-{name}={value}" for name, value in options.items()]
         super().__init__(folder, options["s3.port"], weed, "server", "-filer", "-s3", *flags)
 
