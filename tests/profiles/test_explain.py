@@ -179,7 +179,15 @@ def test_one_error_does_not_hide_another(explain, tmp_path, text, cause):
     assert {it["cause"] for it in report["denials"]} == {cause, MISSING}
 
 
-@pytest.mark.parametrize(("old", "new"), [(" ", "\xa0"), ("'", "\u2019"), ("\n", "\n    ")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (" ", "\xa0"),
+        ("'", "\u2019"),
+        ("\n", "\n    "),
+        ("Required", "\x1b[01;31m\x1b[KRequired\x1b[m\x1b[K"),
+    ],
+)
 def test_a_log_that_was_pasted_gives_the_same(explain, tmp_path, old, new):
     text = (SAMPLES / "resume.log").read_text()
     expected = explain(save(tmp_path / "log", text))
@@ -192,7 +200,7 @@ def test_a_rate_limit_needs_no_attention(explain, tmp_path):
 
 
 def test_a_log_cannot_steer_the_terminal(whosit, tmp_path):
-    stdout = whosit("profile", "explain", log(tmp_path, http_error("a\x1b[2Jb"))).stdout
+    stdout = whosit("profile", "explain", log(tmp_path, http_error("a\x1b]0;b\x1b[2J"))).stdout
     assert "unknown cause" in stdout
     assert "\x1b" not in stdout
 

@@ -12,9 +12,10 @@ pub(super) struct Entry<'a> {
     pub(super) text: &'a str,
 }
 
-/// A log that went through mail or a ticket comes back with other spaces and quotes.
+/// A log that went through mail or a ticket comes back with other spaces and quotes, and one that
+/// went through `grep` with colours.
 pub(super) fn plain(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
+    if text.is_ascii() && !text.contains(ESCAPE) {
         return text.into();
     }
     let ascii = |it: char| match it {
@@ -24,7 +25,13 @@ pub(super) fn plain(text: &str) -> Cow<'_, str> {
         _ if it.is_whitespace() && !it.is_ascii() => Some(' '),
         _ => Some(it),
     };
-    text.chars().filter_map(ascii).collect()
+    let mut parts = text.split(ESCAPE);
+    let first = parts.next();
+    let uncoloured = parts.map(|part| {
+        let code = part.trim_start_matches(|it: char| it.is_ascii_digit() || it == ';');
+        code.strip_prefix(['m', 'K']).unwrap_or(part)
+    });
+    first.into_iter().chain(uncoloured).flat_map(str::chars).filter_map(ascii).collect()
 }
 
 /// An entry runs from a line that starts with a time to the next such line, and so includes its
@@ -61,3 +68,5 @@ fn time_of(line: &str) -> Option<&str> {
     let start = line.trim_start_matches([' ', '\t', '[']).get(..FORM.len())?;
     start.bytes().zip(FORM.bytes()).all(fits).then_some(start)
 }
+
+const ESCAPE: &str = "\x1b[";
