@@ -37,6 +37,15 @@ kdc = {CONTROLLER}
 }}
 """
 
+MODIFY_DATABASE = f"""
+import sys, samba.auth, samba.param, samba.samdb
+settings = samba.param.LoadParm()
+settings.load("{SMB_CONF}")
+system = samba.auth.system_session()
+database = samba.samdb.SamDB("{FOLDER}/private/sam.ldb", session_info=system, lp=settings)
+database.modify_ldif(sys.stdin.read(), ["relax:0"])
+"""
+
 
 class Domain:
     """`ca` is the certificate that `url` is verified with."""
@@ -52,28 +61,19 @@ class Domain:
         """Starts from the provisioned domain, so no change outlasts it."""
         FOLDER.mkdir()
         output("tar", "-C", FOLDER, "-xf", "/labs/domain/domain.tar")
-        options = {
-            "server services": "ldap cldap kdc dns",
-            "prefork children": 1,
-            "tls cafile": self.ca,
-            "tls certfile": self._identity.certificate,
-            "tls keyfile": self._identity.key,
-        }
-        command = ["samba", "--foreground", "--no-process-group", "--debug-stdout", "-s", SMB_CONF]
-        command += [f"--option={key}={value}" for key, value in options.items()]
         hosts = HOSTS.read_text() + f"127.0.0.1 {CONTROLLER} dc1\n127.0.0.2 {NODE} node1\n"
-        with _replaced({HOSTS: hosts.encode()}), (FOLDER / "log").open("w") as log:
-            samba = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-            )
+        with _replaced({HOSTS: hosts.encode()}):
             try:
-                wait_for(lambda: self._is_answering(samba), "Samba to answer")
+                self._start()
                 yield self
             finally:
-                os.killpg(samba.pid, signal.SIGKILL)
-                samba.wait()
-                wait_for(lambda: run("pgrep", "-g", samba.pid).status == 1, "Samba to end")
+                self._kill()
                 shutil.rmtree(FOLDER)
+
+    def restart(self):
+        """Kills the controller, and brings it back with the same data."""
+        self._kill()
+        self._start()
 
     @contextmanager
     def joined(self):
@@ -134,6 +134,13 @@ class Domain:
         """Adds entries, and carries out change records. The test must undo them."""
         output("ldapmodify", "-a", *self._bind(ADMIN_DN), stdin=records, env=self._trust())
 
+    def apply_as_system(self, records):
+        """Writes to the database itself, for what not even the administrator may change."""
+        output("python3", "-c", MODIFY_DATABASE, stdin=records)
+
+    def delete_tree(self, dn):
+        output("ldapdelete", "-r", *self._bind(ADMIN_DN), dn, env=self._trust())
+
     @contextmanager
     def changed(self, records, undo):
         self.apply(records)
@@ -149,14 +156,35 @@ class Domain:
     def log(self):
         return (FOLDER / "log").read_text(errors="replace")
 
+    def _start(self):
+        options = {
+            "server services": "ldap cldap kdc dns",
+            "prefork children": 1,
+            "tls cafile": self.ca,
+            "tls certfile": self._identity.certificate,
+            "tls keyfile": self._identity.key,
+        }
+        command = ["samba", "--foreground", "--no-process-group", "--debug-stdout", "-s", SMB_CONF]
+        command += [f"--option={key}={value}" for key, value in options.items()]
+        with (FOLDER / "log").open("a") as log:
+            self._samba = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_for(self._is_answering, "Samba to answer")
+
+    def _kill(self):
+        os.killpg(self._samba.pid, signal.SIGKILL)
+        self._samba.wait()
+        wait_for(lambda: run("pgrep", "-g", self._samba.pid).status == 1, "Samba to end")
+
     def _bind(self, dn):
         return ["-x", "-H", self.url, "-D", dn, "-w", PASSWORD]
 
     def _trust(self):
         return {"LDAPTLS_CACERT": str(self.ca)}
 
-    def _is_answering(self, samba):
-        assert samba.poll() is None, f"Samba has exited:\n{self.log()}"
+    def _is_answering(self):
+        assert self._samba.poll() is None, f"Samba has exited:\n{self.log()}"
         listening = output("ss", "-Hltn")
         return all(f"127.0.0.1:{port} " in listening for port in [53, 88, 389, 636, 3268])
 

@@ -61,6 +61,10 @@ def deletion(dn):
     return entry(dn, changetype="delete")
 
 
+def rename(dn, rdn, parent=None):
+    return entry(dn, changetype="modrdn", newrdn=rdn, deleteoldrdn=1, newsuperior=parent)
+
+
 def _line(name, value):
     if value.isascii() and value.isprintable() and value == value.strip(" :<"):
         return f"{name}: {value}"

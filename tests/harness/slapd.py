@@ -24,6 +24,10 @@ SKELETON = (
     )
 )
 
+# Lines for `database`.
+SYNCPROV = ["moduleload syncprov", "overlay syncprov"]
+REFINT = ["moduleload refint", "overlay refint", "refint_attributes member"]
+
 SCHEMAS = Path("/etc/ldap/schema")
 GROUP_OF_MEMBERS = """
 objectclass ( 1.3.6.1.1.1.2.18 NAME 'groupOfMembers' SUP top STRUCTURAL
@@ -95,10 +99,10 @@ class Slapd:
         """Every connection, bind, search and result so far."""
         return (self._folder / "log").read_text(errors="replace")
 
-    def apply(self, records):
+    def apply(self, records, *options):
         """Adds entries, and carries out change records."""
         bind = ["-x", "-H", self._admin_url, "-D", ADMIN_DN, "-w", ADMIN_PASSWORD]
-        output("ldapmodify", "-a", *bind, stdin=records)
+        output("ldapmodify", "-a", *bind, *options, stdin=records)
 
     def slapcat(self):
         return output("slapcat", "-f", self._config)
