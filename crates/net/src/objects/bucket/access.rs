@@ -200,14 +200,16 @@ impl Access {
 /// A value from AWS's credentials file. What comes before any section counts for every profile.
 fn setting(text: &str, profile: &str, key: &str) -> Option<String> {
     let (mut is_wanted, mut found) = (true, None);
-    for line in text.lines().map(str::trim) {
+    for line in text.split(['\r', '\n']).map(str::trim) {
         if let Some((section, _)) = line.strip_prefix('[').and_then(|it| it.split_once(']')) {
             is_wanted = section.trim() == profile;
         } else if let Some((name, value)) = line.split_once('=')
             && is_wanted
             && name.trim().eq_ignore_ascii_case(key)
         {
-            found = Some(value.trim().to_owned());
+            // A key has no spaces, so what follows it is a comment.
+            let word = value.split_whitespace().next();
+            found = word.map(|word| word.trim_matches(['"', '\'']).to_owned());
         }
     }
     found
@@ -253,7 +255,7 @@ mod tests {
 
     #[test]
     fn the_file_comes_before_the_variables() {
-        let file = "[default]\naws_access_key_id = a\n#aws_access_key_id = old\n\
+        let file = "[default]\naws_access_key_id = 'a' # new\r#aws_access_key_id = old\n\
                     aws_secret_access_key=b=\n[other]\nAWS_ACCESS_KEY_ID=c\naws_secret_access_key=d";
         let env = [("AWS_ACCESS_KEY_ID", "e\n"), ("AWS_SECRET_ACCESS_KEY", "f")];
         assert_eq!(find(Cloud::S3, None, &env).unwrap(), keys("e", "f"));
