@@ -65,7 +65,10 @@ class Nginx(_Server):
 
 
 class Seaweed(_Server):
-    """S3, with one bucket. The account "publisher" may write to it, and "follower" may not."""
+    """S3. The account "publisher" may write, and "follower" may not.
+
+    It holds up the first write until it has run for 15 seconds.
+    """
 
     def __init__(self, folder):
         self._folder, weed = folder, "/labs/seaweedfs/bin/weed"
@@ -85,7 +88,6 @@ class Seaweed(_Server):
             options |= {f"{part}.port": unused_port(), f"{part}.port.grpc": unused_port()}
         options |= {"master.peers": "none", "master.telemetry": "false", "s3.port.iceberg": 0}
         options |= {"master.volumeSizeLimitMB": 16, "volume.max": 32, "volume.minFreeSpace": 0}
-        options["master.electionTimeout"] = "1s"
         flags = [f"-{name}={value}" for name, value in options.items()]
         super().__init__(folder, options["s3.port"], weed, "server", "-filer", "-s3", *flags)
 

@@ -126,13 +126,13 @@ def test_two_publishers_at_once_lose_no_lock(published, new_publisher, new_follo
 
 @each_store
 def test_the_second_of_two_running_publishers_goes_on(
-    team, new_publisher, new_follower, start_serve
+    published, team, new_publisher, new_follower, start_serve
 ):
-    first, second = [start_serve(new_publisher().toml, wait=False) for _ in range(2)]
-    follower = start_serve(new_follower().toml)
-    first.wait_until_ready()
     team.apply("".join(ldif.deletion(ldif.user_dn(name)) for name in nodes.NAMES[:12]))
-    wait_for(lambda: first.metric("whosit_held_changes"), "the removal to be held")
+    first, second = [start_serve(new_publisher().toml) for _ in range(2)]
+    follower = start_serve(new_follower().toml)
+    team.apply(ldif.user("early", 3001, 5000))
+    wait_for(lambda: follower.has_user("early"), "a change while both run")
     first.kill()
     team.apply(nodes.NEWCOMER)
     wait_for(lambda: follower.has_user("newcomer"), "the new user")
