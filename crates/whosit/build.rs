@@ -1,23 +1,47 @@
-//! Compiles the NSS module, for the binary to carry.
+//! Compiles the NSS module, the static helper and the probe, for the binary to carry.
 //!
-//! Cargo cannot do it: the module needs `panic=abort` and LTO in every profile, and
-//! `cargo install` installs no libraries. Neither crate has a dependency from outside.
+//! Cargo cannot do it: they need `panic=abort` and LTO in every profile, and `cargo install`
+//! installs no libraries. None has a dependency from outside.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
-    let reader = out.join("libwhosit_snapshot.rlib");
-    run(rustc("snapshot", "rlib", &reader));
+    let [module, helper, probe] = ["libnss_whosit.so.2", "helper", "probe"].map(|it| out.join(it));
 
-    let mut module = rustc("nss", "cdylib", &out.join("libnss_whosit.so.2"));
-    module.arg("--extern").arg(format!("whosit_snapshot={}", reader.display()));
-    module.args(["-Clto=fat", "-Cstrip=symbols"]);
+    let mut command = guest("nss", "cdylib", &module);
+    command.arg(library("snapshot", &out));
     // nodelete: the module's mappings must outlive a dlclose, as PAM does one.
-    module.arg("-Clink-arg=-Wl,-soname,libnss_whosit.so.2,-z,nodelete,-z,defs");
-    run(module);
+    run(command.arg("-Clink-arg=-Wl,-soname,libnss_whosit.so.2,-z,nodelete,-z,defs"));
+
+    // The two programs have a few lines of assembly. All else works without them.
+    if !["x86_64", "aarch64"].contains(&variable("CARGO_CFG_TARGET_ARCH").as_str()) {
+        for program in [helper, probe] {
+            fs::write(program, "").expect("OUT_DIR is writable");
+        }
+        return;
+    }
+    let mut command = guest("helper", "bin", &helper);
+    command.arg(library("nsswitch", &out)).arg("-Crelocation-model=static");
+    run(command.arg("-Clink-args=-nostartfiles -nostdlib -static"));
+
+    let mut command = guest("probe", "bin", &probe);
+    run(command.arg("-Clink-arg=-nostartfiles").arg(format!("-Clink-arg={}", module.display())));
+}
+
+/// Gives the argument that makes the library known to another crate.
+fn library(name: &str, out: &Path) -> String {
+    let path = out.join(format!("libwhosit_{name}.rlib"));
+    run(&mut rustc(name, "rlib", &path));
+    format!("--extern=whosit_{name}={}", path.display())
+}
+
+fn guest(name: &str, kind: &str, output: &Path) -> Command {
+    let mut command = rustc(name, kind, output);
+    command.args(["-Clto=fat", "-Cstrip=symbols"]);
+    command
 }
 
 fn rustc(name: &str, kind: &str, output: &Path) -> Command {
@@ -33,7 +57,7 @@ fn rustc(name: &str, kind: &str, output: &Path) -> Command {
     command
 }
 
-fn run(mut command: Command) {
+fn run(command: &mut Command) {
     let status = command.status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(status.success(), "{command:?}: {status}");
 }

@@ -1,42 +1,19 @@
 //! Adds `whosit` to nsswitch.conf and takes it out again, leaving every other byte as it is.
 
-use std::ops::Range;
-
-const SERVICE: &[u8] = b"whosit";
-const DATABASES: [&[u8]; 2] = [b"passwd", b"group"];
-
-/// Sources of the machine's own accounts, which must be asked first.
-pub(crate) const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
-
-/// For a database that has no line. The comment tells it from a line of the administrator's.
-fn whole_line(database: &[u8]) -> Vec<u8> {
-    [b"# `whosit uninstall` removes the next line.\n", database, b": files whosit\n"].concat()
-}
+pub(crate) use whosit_nsswitch::LOCAL;
+use whosit_nsswitch::{Line, SERVICE, WHOLE_LINES};
 
 pub(crate) fn add(conf: &[u8]) -> Vec<u8> {
-    let mut missing = DATABASES.to_vec();
     let mut edited = Vec::new();
-    for line in conf.split_inclusive(|&byte| byte == b'\n') {
-        let mut line = line.to_vec();
-        if let Some(Line { database, colon, words }) = parse(&line) {
-            missing.retain(|wanted| *wanted != &line[database.clone()]);
-            if !words.iter().any(|word| &line[word.clone()] == SERVICE) {
-                let at = place(&line, &words).unwrap_or(colon + 1);
-                // With no service at all glibc uses its default, which must not be lost.
-                let added: &[u8] = if words.is_empty() { b" files whosit" } else { b" whosit" };
-                line.splice(at..at, added.iter().copied());
-            }
-        }
-        edited.extend(line);
-    }
-    // At the top, because the last line may have no end.
-    missing.into_iter().flat_map(whole_line).chain(edited).collect()
+    whosit_nsswitch::add(conf, |piece| edited.extend(piece));
+    edited
 }
 
 pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
     let edit = |line: &[u8]| {
         let mut line = line.to_vec();
-        while let Some(Line { colon, words, .. }) = parse(&line)
+        while let Some((colon, words)) =
+            Line::parse(&line).map(|it| (it.colon, Vec::from_iter(it.words())))
             && let Some(at) = words.iter().position(|word| &line[word.clone()] == SERVICE)
         {
             let start = at.checked_sub(1).map_or(colon + 1, |before| words[before].end);
@@ -46,7 +23,7 @@ pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
         line
     };
     let mut conf = conf.to_vec();
-    for added in DATABASES.map(whole_line) {
+    for (_, added) in WHOLE_LINES {
         if let Some(at) = conf.windows(added.len()).position(|text| text == added) {
             conf.drain(at..at + added.len());
         }
@@ -57,56 +34,13 @@ pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
 /// The services and actions of `database`, but for whosit and the action that follows it.
 pub(crate) fn others(conf: &[u8], database: &str) -> Option<Vec<String>> {
     // Of two lines for one database, glibc 2.33 and later take the last.
-    let (line, Line { words, .. }) = (conf.rsplit(|&byte| byte == b'\n'))
-        .filter_map(|line| Some((line, parse(line)?)))
-        .find(|(line, parsed)| &line[parsed.database.clone()] == database.as_bytes())?;
-    let words: Vec<_> = words.into_iter().map(|word| &line[word]).collect();
+    let (line, parsed) = (conf.rsplit(|&byte| byte == b'\n'))
+        .filter_map(|line| Some((line, Line::parse(line)?)))
+        .find(|(_, parsed)| parsed.database == database.as_bytes())?;
+    let words: Vec<_> = parsed.words().map(|word| &line[word]).collect();
     let services = words.chunk_by(|_, next| next.starts_with(b"["));
     let kept = services.filter(|service| service[0] != SERVICE).flatten();
     Some(kept.map(|word| String::from_utf8_lossy(word).into_owned()).collect())
-}
-
-/// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both. A
-/// `[SUCCESS=merge]` binds its two neighbours, so it is passed over.
-fn place(line: &[u8], words: &[Range<usize>]) -> Option<usize> {
-    let word = |at: usize| words.get(at).map_or(&[][..], |word| &line[word.clone()]);
-    let is_service = |&at: &usize| !word(at).starts_with(b"[");
-    let local = (0..words.len()).rfind(|&at| LOCAL.contains(&word(at)));
-    let mut at = local.or((0..words.len()).rfind(is_service))?;
-    while word(at + 1).to_ascii_lowercase().windows(5).any(|text| text == b"merge")
-        && at + 2 < words.len()
-    {
-        at += 2;
-    }
-    Some(words[at].end)
-}
-
-struct Line {
-    database: Range<usize>,
-    colon: usize,
-    /// Services, and actions with their brackets.
-    words: Vec<Range<usize>>,
-}
-
-/// `None` for a line about anything that whosit does not serve.
-fn parse(line: &[u8]) -> Option<Line> {
-    let end = line.iter().position(|&byte| byte == b'#').unwrap_or(line.len());
-    let colon = line[..end].iter().position(|&byte| byte == b':')?;
-    let name = line[..colon].trim_ascii();
-    if !matches!(name, b"passwd" | b"group" | b"initgroups") {
-        return None;
-    }
-    let start = colon - line[..colon].trim_ascii_start().len();
-    let (mut words, mut at) = (Vec::new(), colon + 1);
-    while let Some(start) = (at..end).find(|&at| !line[at].is_ascii_whitespace()) {
-        at = match line[start] {
-            b'[' => (start..end).find(|&at| line[at] == b']').map(|close| close + 1),
-            _ => (start..end).find(|&at| line[at].is_ascii_whitespace() || line[at] == b'['),
-        }
-        .unwrap_or(end);
-        words.push(start..at);
-    }
-    Some(Line { database: start..start + name.len(), colon, words })
 }
 
 #[cfg(test)]

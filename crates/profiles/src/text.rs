@@ -8,8 +8,12 @@ use encoding_rs::{Encoding, UTF_8};
 
 /// A file of at most `max_bytes`, decoded.
 pub fn read(path: &Path, max_bytes: u64) -> io::Result<String> {
+    read_from(File::open(path)?, max_bytes)
+}
+
+pub fn read_from(source: impl Read, max_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    source.take(max_bytes + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > max_bytes {
         let limit = format!("it is over the limit of {} MiB", max_bytes >> 20);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, limit));

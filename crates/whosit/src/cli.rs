@@ -182,6 +182,9 @@ pub(crate) enum Command {
     /// Work with the config file
     #[command(subcommand)]
     Config(ConfigCommand),
+    /// Give Kubernetes pods their users, without touching their images
+    #[command(subcommand)]
+    Kube(crate::commands::kube::Command),
     /// Give the cluster's Google Cloud accounts only the permissions that they need
     #[command(subcommand)]
     Profile(crate::commands::profile::Command),

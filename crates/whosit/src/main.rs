@@ -47,7 +47,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
             let slices = if learn_ids { feed::Slices::Learn } else { feed::Slices::Keep };
             sync::run(&paths, &origin, slices, format)
         }
-        Command::Serve { log_format } => serve::run(paths, log_format),
+        Command::Serve { log_format } => serve::run(paths, log_format, serve::BadConfig::Exit),
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),
         Command::Explain { user, group, format } => {
@@ -73,6 +73,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         }
         Command::Compare(options) => compare::run(&paths, &options),
         Command::Export(format) => export::run(&paths, &format),
+        Command::Kube(command) => commands::kube::run(paths, command),
         Command::Profile(command) => commands::profile::run(command),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Convert { file, password_file }) => {

@@ -1,6 +1,7 @@
 //! An HTTP/1.1 server on a thread of its own, plain or with TLS. A request that waits costs a socket
 //! and a few buffers.
 
+mod body;
 mod certificate;
 mod connection;
 mod stall;
@@ -12,6 +13,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
+pub use body::body;
 use bytes::Bytes;
 pub use certificate::Certificate;
 use hyper::header::{CONTENT_TYPE, HeaderValue};

@@ -9,6 +9,7 @@ pub(crate) mod export;
 pub(crate) mod fleet;
 pub(crate) mod history;
 pub(crate) mod install;
+pub(crate) mod kube;
 pub(crate) mod lookup;
 pub(crate) mod profile;
 pub(crate) mod status;

@@ -19,7 +19,7 @@ pub(crate) enum LogFormat {
 }
 
 /// From here on a panic in any thread ends the process, which must not limp on without it.
-pub(super) fn start(format: LogFormat) -> anyhow::Result<()> {
+pub(crate) fn start(format: LogFormat) -> anyhow::Result<()> {
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     // It would report a closed standard error by printing to it, which panics.
     let lines = lines.log_internal_errors(false);
@@ -45,6 +45,6 @@ pub(super) fn fatal(error: &anyhow::Error) {
 }
 
 /// With its causes, if it is an error.
-pub(super) fn escaped(text: impl Display) -> String {
+pub(crate) fn escaped(text: impl Display) -> String {
     printable(&format!("{text:#}")).into_owned()
 }

@@ -4,7 +4,7 @@
 //! the [`Service`], which starts the port and the feed, a reader or a follower, from the config.
 
 mod follower;
-mod log;
+pub(crate) mod log;
 mod metrics;
 mod reader;
 mod routes;
@@ -31,13 +31,21 @@ const TICK: Duration = Duration::from_secs(1);
 /// How long a stop waits for what is under way. Cutting a change short is safe, only untidy.
 const GRACE: Duration = Duration::from_millis(1500);
 
-pub(crate) fn run(paths: Paths, format: LogFormat) -> anyhow::Result<Exit> {
+/// What to do if the config is refused at the start.
+#[derive(Clone, Copy)]
+pub(crate) enum BadConfig {
+    Exit,
+    /// Report it, and try again until it is mended.
+    Wait,
+}
+
+pub(crate) fn run(paths: Paths, format: LogFormat, bad_config: BadConfig) -> anyhow::Result<Exit> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     log::start(format)?;
     let ((reload, reloads), (end, ended)) = (mpsc::channel(), mpsc::channel());
     let listening = signals.handle();
     thread::Builder::new().name("service".into()).spawn(move || {
-        let result = serve(paths, &reloads).inspect_err(log::fatal);
+        let result = serve(paths, bad_config, &reloads).inspect_err(log::fatal);
         _ = end.send(result.map_or(Exit::Failed, |()| Exit::Done));
         listening.close();
     })?;
@@ -48,8 +56,11 @@ pub(crate) fn run(paths: Paths, format: LogFormat) -> anyhow::Result<Exit> {
     Ok(ended.recv_timeout(GRACE).unwrap_or(Exit::Done))
 }
 
-fn serve(paths: Paths, reloads: &Receiver<()>) -> anyhow::Result<()> {
-    let mut service = Service::start(paths)?;
+fn serve(paths: Paths, bad_config: BadConfig, reloads: &Receiver<()>) -> anyhow::Result<()> {
+    let mut service = match bad_config {
+        BadConfig::Exit => Service::start(paths)?,
+        BadConfig::Wait => Service::start_or_wait(paths)?,
+    };
     loop {
         match reloads.recv_timeout(TICK) {
             Ok(()) => service.reload(),

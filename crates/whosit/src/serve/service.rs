@@ -40,9 +40,14 @@ type Loaded = Result<(Config, Vec<Finding>), String>;
 impl Service {
     pub(super) fn start(paths: Paths) -> anyhow::Result<Self> {
         let (config, warnings) = config::load(&paths, None)?;
-        let status = Arc::new(Status::new(paths.state().claim()?));
-        let mut service = Self { paths, status, server: None, running: None, last_seen: None };
+        let mut service = Self::idle(paths)?;
         service.apply(config, warnings)?;
+        Ok(service)
+    }
+
+    pub(super) fn start_or_wait(paths: Paths) -> anyhow::Result<Self> {
+        let mut service = Self::idle(paths)?;
+        service.reload();
         Ok(service)
     }
 
@@ -55,7 +60,7 @@ impl Service {
     pub(super) fn tick(&mut self) {
         self.status.observe();
         let loaded = self.load();
-        let Some(running) = &self.running else { return };
+        let Some(running) = &self.running else { return self.switch(loaded) };
         running.routes.reread();
         // A file that is being written can be a valid config with its end missing.
         let is_settled = self.last_seen.replace(loaded.clone()).as_ref() == Some(&loaded);
@@ -76,6 +81,11 @@ impl Service {
         info!("stopped");
     }
 
+    fn idle(paths: Paths) -> anyhow::Result<Self> {
+        let status = Arc::new(Status::new(paths.state().claim()?));
+        Ok(Self { paths, status, server: None, running: None, last_seen: None })
+    }
+
     fn load(&self) -> Loaded {
         config::load(&self.paths, None).map_err(|error| format!("{error:#}"))
     }
@@ -83,8 +93,10 @@ impl Service {
     fn switch(&mut self, loaded: Loaded) {
         let result = loaded.map_err(|problem| anyhow!(problem));
         let result = result.and_then(|(config, warnings)| self.apply(config, warnings));
-        let result =
-            result.context("the config is not reloaded, and the last good one stays in use");
+        let result = result.context(match self.running {
+            Some(_) => "the config is not reloaded, and the last good one stays in use",
+            None => "the config is refused",
+        });
         self.status.report(Part::Config, result.err().map(|error| format!("{error:#}")));
     }
 

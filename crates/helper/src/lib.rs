@@ -1,0 +1,44 @@
+//! The static helper, which runs in other people's images and asks nothing of them, not even a libc.
+//!
+//! The build script of the `whosit` crate compiles it into a program, with `panic=abort` and
+//! therefore without `std`. Cargo's own build of this crate serves lints.
+#![cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#![cfg_attr(panic = "abort", no_std, no_main)]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[cfg(panic = "abort")]
+#[allow(unsafe_code)]
+mod memory;
+mod prepare;
+#[cfg(panic = "abort")]
+#[allow(unsafe_code)]
+mod start;
+#[allow(unsafe_code)]
+mod system;
+
+use core::ffi::CStr;
+
+/// Something has gone wrong, and standard error says what.
+struct Failed;
+
+pub fn main<'a>(mut arguments: impl Iterator<Item = &'a CStr>) -> ! {
+    let mut next = || arguments.next();
+    let command = next().map(CStr::to_bytes);
+    system::exit(match (command, next(), next(), next(), next()) {
+        (Some(b"prepare"), Some(container), Some(probe), Some(output), None) => {
+            prepare::run(container, probe, output).map_or(1, |()| 0)
+        }
+        _ => {
+            fail(&[b"usage: helper prepare CONTAINER PROBE OUTPUT"]);
+            64
+        }
+    })
+}
+
+fn fail(pieces: &[&[u8]]) -> Failed {
+    let say = |piece: &[u8]| _ = system::write_all(system::STDERR, piece);
+    say(b"whosit: error: ");
+    pieces.iter().copied().for_each(say);
+    say(b"\n");
+    Failed
+}

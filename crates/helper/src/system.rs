@@ -1,0 +1,153 @@
+//! The system calls that the helper makes.
+
+use core::arch::asm;
+use core::ffi::CStr;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Errno(usize);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fd(usize);
+
+pub(crate) const STDERR: Fd = Fd(2);
+
+impl Errno {
+    pub(crate) const NOT_FOUND: Self = Self(2);
+    pub(crate) const DENIED: Self = Self(13);
+    const TOO_LARGE: Self = Self(27);
+
+    pub(crate) fn text(self) -> &'static [u8] {
+        match self.0 {
+            1 | 13 => b"permission denied",
+            2 => b"no such file",
+            5 => b"input/output error",
+            8 => b"it is not a program for this machine",
+            11 | 12 => b"out of memory or processes",
+            20 | 40 => b"its path leads nowhere",
+            21 => b"it is a folder",
+            27 => b"it is too large",
+            28 | 122 => b"no space left",
+            30 => b"read-only file system",
+            _ => b"the system refused",
+        }
+    }
+}
+
+/// The whole file, which must leave room in `buffer`.
+pub(crate) fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Result<&'a [u8], Errno> {
+    let (file, mut filled) = (open(path, O_NONBLOCK)?, 0);
+    while let Some(rest @ [_, ..]) = buffer.get_mut(filled..) {
+        // SAFETY: the buffer is as long as stated.
+        match unsafe { call(number::READ, [file.0, rest.as_mut_ptr() as usize, rest.len()]) }? {
+            0 => return buffer.get(..filled).ok_or(Errno::TOO_LARGE),
+            read => filled += read,
+        }
+    }
+    Err(Errno::TOO_LARGE)
+}
+
+/// A new file that all can read, whatever the umask is. One that was there is unlinked, and not
+/// written to: it may still be mounted somewhere.
+pub(crate) fn create(path: &CStr) -> Result<Fd, Errno> {
+    // SAFETY: the path ends with a NUL.
+    _ = unsafe { call(number::UNLINKAT, [AT_FDCWD, path.as_ptr() as usize, 0]) };
+    let file = open(path, O_WRONLY | O_CREAT | O_EXCL)?;
+    // SAFETY: it touches no memory.
+    unsafe { call(number::FCHMOD, [file.0, 0o444, 0]) }.map(|_| file)
+}
+
+pub(crate) fn write_all(file: Fd, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        // SAFETY: the buffer is as long as stated.
+        let written =
+            unsafe { call(number::WRITE, [file.0, bytes.as_ptr() as usize, bytes.len()]) };
+        bytes = bytes.get(written?..).unwrap_or_default();
+    }
+    Ok(())
+}
+
+/// Runs a program with no arguments and no environment, and says whether it succeeded. If it cannot
+/// be started, `on_error` is called in the child.
+pub(crate) fn run(program: &CStr, on_error: impl FnOnce(Errno)) -> Result<bool, Errno> {
+    // SAFETY: with these flags it is a `fork`, and there is no other thread.
+    let child = unsafe { call(number::CLONE, [SIGCHLD, 0, 0]) }?;
+    if child == 0 {
+        let (arguments, environment) = ([program.as_ptr() as usize, 0], [0_usize]);
+        let lists = (arguments.as_ptr() as usize, environment.as_ptr() as usize);
+        // SAFETY: the path ends with a NUL, and each list with a null pointer.
+        let result = unsafe { call(number::EXECVE, [program.as_ptr() as usize, lists.0, lists.1]) };
+        _ = result.map_err(on_error);
+        exit(127);
+    }
+    let mut status = -1_i32;
+    // SAFETY: the kernel writes one int.
+    unsafe { call(number::WAIT4, [child, &raw mut status as usize, 0]) }?;
+    Ok(status == 0)
+}
+
+pub(crate) fn exit(status: u8) -> ! {
+    loop {
+        // SAFETY: it touches no memory.
+        _ = unsafe { call(number::EXIT_GROUP, [status.into(), 0, 0]) };
+    }
+}
+
+fn open(path: &CStr, flags: usize) -> Result<Fd, Errno> {
+    // SAFETY: the path ends with a NUL.
+    unsafe { call(number::OPENAT, [AT_FDCWD, path.as_ptr() as usize, flags | O_CLOEXEC]) }.map(Fd)
+}
+
+/// The fourth and fifth arguments are 0. No signal has a handler, so no call is interrupted.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+unsafe fn call(number: usize, [a, b, c]: [usize; 3]) -> Result<usize, Errno> {
+    let result: isize;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promise. The kernel changes only the registers that are named.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") 0_usize, in("r8") 0_usize,
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        asm!(
+            "svc 0",
+            in("x8") number,
+            inlateout("x0") a => result,
+            in("x1") b, in("x2") c, in("x3") 0_usize, in("x4") 0_usize,
+            options(nostack),
+        );
+    }
+    usize::try_from(result).map_err(|_| Errno(result.unsigned_abs()))
+}
+
+const AT_FDCWD: usize = -100_isize as usize;
+const O_WRONLY: usize = 0o1;
+const O_CREAT: usize = 0o100;
+const O_EXCL: usize = 0o200;
+const O_NONBLOCK: usize = 0o4000;
+const O_CLOEXEC: usize = 0o2000000;
+const SIGCHLD: usize = 17;
+
+mod number {
+    const fn by_architecture(x86_64: usize, aarch64: usize) -> usize {
+        if cfg!(target_arch = "x86_64") { x86_64 } else { aarch64 }
+    }
+
+    pub(super) const READ: usize = by_architecture(0, 63);
+    pub(super) const WRITE: usize = by_architecture(1, 64);
+    pub(super) const CLONE: usize = by_architecture(56, 220);
+    pub(super) const EXECVE: usize = by_architecture(59, 221);
+    pub(super) const WAIT4: usize = by_architecture(61, 260);
+    pub(super) const FCHMOD: usize = by_architecture(91, 52);
+    pub(super) const EXIT_GROUP: usize = by_architecture(231, 94);
+    pub(super) const OPENAT: usize = by_architecture(257, 56);
+    pub(super) const UNLINKAT: usize = by_architecture(263, 35);
+}

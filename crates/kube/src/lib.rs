@@ -1,0 +1,27 @@
+//! Gives a Kubernetes pod its users, without touching its images. There is no I/O here.
+//!
+//! Objects are plain JSON values, so that a field of any version of Kubernetes passes through.
+#![forbid(unsafe_code)]
+
+pub mod admission;
+mod inject;
+pub mod manifest;
+pub mod names;
+mod parts;
+pub mod pod;
+mod shape;
+mod workload;
+mod yaml;
+
+pub use inject::{Earlier, Settings, inject};
+
+/// Why something cannot be injected: the place, the cause and the cure.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+impl Refusal {
+    fn within(self, place: impl std::fmt::Display) -> Self {
+        Self(format!("{place}: {}", self.0))
+    }
+}

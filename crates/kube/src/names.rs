@@ -1,0 +1,37 @@
+//! The names and paths that users, the chart and running pods depend on.
+
+/// `"true"` opts a pod in, and `"false"` out. A label, so that a webhook's selector can see it.
+pub const INJECT_LABEL: &str = "whosit/inject";
+/// Containers to leave alone, with commas between.
+pub const SKIP_ANNOTATION: &str = "whosit/skip-containers";
+/// The version of the whosit that injected the pod.
+pub const INJECTED_ANNOTATION: &str = "whosit/injected";
+
+pub const SIDECAR: &str = "whosit";
+pub const DEFAULT_SECRET: &str = "whosit-follower";
+
+/// Where the sidecar leaves the next three, for the pod's other containers.
+pub const FILES_DIR: &str = "/.whosit/files";
+pub const MODULE_FILE: &str = "libnss_whosit.so.2";
+pub const HELPER_FILE: &str = "helper";
+pub const PROBE_FILE: &str = "probe";
+
+pub(crate) const CONFIG_VOLUME: &str = "whosit-config";
+pub(crate) const STATE_VOLUME: &str = "whosit-state";
+pub(crate) const FILES_VOLUME: &str = "whosit-files";
+pub(crate) const NSSWITCH_VOLUME: &str = "whosit-nsswitch";
+pub(crate) const VOLUMES: [&str; 4] = [CONFIG_VOLUME, STATE_VOLUME, FILES_VOLUME, NSSWITCH_VOLUME];
+
+pub(crate) const NSSWITCH: &str = "/etc/nsswitch.conf";
+
+const MAX_NAME_LEN: usize = 63;
+
+/// The init container that prepares `container`.
+pub(crate) fn preparer(container: &str) -> String {
+    let name = format!("{SIDECAR}-{container}");
+    if name.len() <= MAX_NAME_LEN {
+        return name;
+    }
+    let hash = murmur3::murmur3_32(&mut name.as_bytes(), 0).unwrap_or_default();
+    format!("{}{hash:08x}", String::from_iter(name.chars().take(MAX_NAME_LEN - 8)))
+}

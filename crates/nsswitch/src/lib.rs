@@ -1,0 +1,92 @@
+//! Reads nsswitch.conf, and adds `whosit` to it. The static helper shares this with
+//! `whosit install`, so it allocates nothing and has no path that panics.
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+use core::ops::Range;
+
+pub const SERVICE: &[u8] = b"whosit";
+
+/// Sources of the machine's own accounts, which must be asked first.
+pub const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
+
+/// For each database that has no line. The comment tells it from a line of the administrator's.
+pub const WHOLE_LINES: [(&[u8], &[u8]); 2] = [
+    (b"passwd", b"# `whosit uninstall` removes the next line.\npasswd: files whosit\n"),
+    (b"group", b"# `whosit uninstall` removes the next line.\ngroup: files whosit\n"),
+];
+
+/// Gives `emit` the new file, piece by piece. Every byte of `conf` stays as it is.
+pub fn add(conf: &[u8], mut emit: impl FnMut(&[u8])) {
+    let lines = || conf.split_inclusive(|&byte| byte == b'\n');
+    // At the top, because the last line may have no end.
+    for (database, whole_line) in WHOLE_LINES {
+        if !lines().filter_map(Line::parse).any(|line| line.database == database) {
+            emit(whole_line);
+        }
+    }
+    for text in lines() {
+        let (at, added) = Line::parse(text).and_then(Line::addition).unwrap_or((0, b""));
+        let (before, after) = text.split_at_checked(at).unwrap_or((text, b""));
+        [before, added, after].into_iter().for_each(&mut emit);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub database: &'a [u8],
+    pub colon: usize,
+    /// Without its comment.
+    text: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    /// `None` for a line about anything that whosit does not serve.
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let text = line.split(|&byte| byte == b'#').next()?;
+        let colon = text.iter().position(|&byte| byte == b':')?;
+        let database = text.get(..colon)?.trim_ascii();
+        let line = Self { database, colon, text };
+        matches!(database, b"passwd" | b"group" | b"initgroups").then_some(line)
+    }
+
+    /// Where the services are, and the actions with their brackets.
+    pub fn words(self) -> impl Iterator<Item = Range<usize>> + Clone {
+        let find = move |from: usize, wanted: fn(u8) -> bool| {
+            Some(from + self.text.get(from..)?.iter().position(|&byte| wanted(byte))?)
+        };
+        let mut end = self.colon + 1;
+        core::iter::from_fn(move || {
+            let start = find(end, |byte| !byte.is_ascii_whitespace())?;
+            end = match self.text.get(start)? {
+                b'[' => find(start, |byte| byte == b']').map(|close| close + 1),
+                _ => find(start, |byte| byte.is_ascii_whitespace() || byte == b'['),
+            }
+            .unwrap_or(self.text.len());
+            Some(start..end)
+        })
+    }
+
+    /// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both. A
+    /// `[SUCCESS=merge]` binds its two neighbours, so it is passed over.
+    fn addition(self) -> Option<(usize, &'static [u8])> {
+        let words = self.words().map(|at| (at.end, self.text.get(at).unwrap_or_default()));
+        if words.clone().any(|(_, word)| word == SERVICE) {
+            return None;
+        }
+        let local = words.clone().filter(|(_, word)| LOCAL.contains(word)).last();
+        let last = words.clone().filter(|(_, word)| !word.starts_with(b"[")).last();
+        let Some((mut end, _)) = local.or(last) else {
+            // With no service at all glibc uses its default, which must not be lost.
+            return Some((self.colon + 1, b" files whosit"));
+        };
+        let mut rest = words.skip_while(move |&(at, _)| at <= end);
+        while let (Some((_, action)), Some((next, _))) = (rest.next(), rest.next())
+            && action.windows(5).any(|text| text.eq_ignore_ascii_case(b"merge"))
+        {
+            end = next;
+        }
+        Some((end, b" whosit"))
+    }
+}

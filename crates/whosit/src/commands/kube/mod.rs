@@ -1,0 +1,34 @@
+//! `whosit kube`: gives Kubernetes pods their users.
+
+mod inject;
+mod settings;
+mod sidecar;
+mod webhook;
+
+use clap::Subcommand;
+
+use crate::Exit;
+use crate::cli::Paths;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Add whosit to the workloads and Slinky resources in manifests, and print them
+    Inject(inject::Options),
+    /// Add whosit to pods as they are created, as a mutating admission webhook
+    Webhook(webhook::Options),
+    /// What the sidecar of an injected pod runs
+    #[command(hide = true)]
+    Sidecar,
+    /// The sidecar's startup probe
+    #[command(hide = true)]
+    Ready,
+}
+
+pub(crate) fn run(paths: Paths, command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::Inject(options) => inject::run(options),
+        Command::Webhook(options) => webhook::run(options),
+        Command::Sidecar => sidecar::run(paths),
+        Command::Ready => sidecar::ready(&paths),
+    }
+}
