@@ -71,17 +71,21 @@ fn a_cut_or_altered_header_is_refused() {
     assert_eq!(Snapshot::new(&newer).unwrap_err(), Error::UnknownVersion(2));
 }
 
+/// The last section holds DN patterns, without which lookups still work. It gets another kind.
+pub(crate) fn with_unknown_section(text: &str, flags: u32) -> Vec<u8> {
+    let mut file = Served::new(text).file;
+    file[208..216].copy_from_slice([999, flags].map(u32::to_le_bytes).as_flattened());
+    let body = digest(&SHA256, &file[64..]);
+    file[24..56].copy_from_slice(body.as_ref());
+    let check = format::hash_header(&file[..56], &file[64..224]);
+    file[56..64].copy_from_slice(&check.to_le_bytes());
+    file
+}
+
 #[test]
 fn an_unknown_section_is_passed_over_and_a_critical_one_is_told_of() {
     for flags in [0, format::SECTION_CRITICAL] {
-        // The last section holds DN patterns, without which lookups still work.
-        let mut file = Served::new(SAMPLE).file;
-        file[208..216].copy_from_slice([999, flags].map(u32::to_le_bytes).as_flattened());
-        let body = digest(&SHA256, &file[64..]);
-        file[24..56].copy_from_slice(body.as_ref());
-        let check = format::hash_header(&file[..56], &file[64..224]);
-        file[56..64].copy_from_slice(&check.to_le_bytes());
-
+        let file = with_unknown_section(SAMPLE, flags);
         let snapshot = verify(&file).unwrap();
         assert_eq!(snapshot.has_unknown_critical_section(), flags != 0);
         assert_eq!(snapshot.user_by_name(b"alice").unwrap().unwrap().uid, 5001);

@@ -3,7 +3,7 @@ use whosit_directory::diff::{self, Change};
 use whosit_directory::patch::{self, PatchError};
 
 use crate::fixture::Served;
-use crate::format::seeded;
+use crate::format::{seeded, with_unknown_section};
 use crate::guard_properties::any_directory;
 
 const LIMIT: usize = 1 << 30;
@@ -34,6 +34,15 @@ fn a_patch_for_another_snapshot_is_refused() {
     let patch = patch::make(&file("u a 5001; u b 5002"), &file("u a 5001; u c 5003")).unwrap();
     for other in ["u a 5009; u b 5002", "", "u a 5001 gecos=A; u b 5002; u z 5004"] {
         assert_eq!(patch::apply(&file(other), &patch, LIMIT), Err(PatchError::WrongBase));
+    }
+}
+
+#[test]
+fn a_section_that_only_a_newer_publisher_knows_is_carried_along() {
+    let newer =
+        [with_unknown_section("u a 5001", 0), with_unknown_section("u a 5001 dn=a,ou=x", 0)];
+    for (old, new) in [(&file("u a 5001"), &newer[0]), (&newer[0], &newer[1])] {
+        assert_eq!(patch::apply(old, &patch::make(old, new).unwrap(), LIMIT).as_ref(), Ok(new));
     }
 }
 
