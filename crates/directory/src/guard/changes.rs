@@ -91,6 +91,9 @@ pub(super) fn find(
     let mut finder = Finder { before, proposed, terms, approved, held: Held::default() };
     finder.removed_users()?;
     let groups_reviewed = finder.removed_groups();
+    if !groups_reviewed {
+        finder.groups_of_kept_users()?;
+    }
     finder.removed_memberships(groups_reviewed)?;
     finder.changed_ids(terms.retired);
     Ok(finder.held)
@@ -196,6 +199,24 @@ impl Finder<'_> {
             self.held.kept_groups.extend(removed);
         }
         true
+    }
+
+    /// A group that only the kept users had went with them, as from a scope, and stays with them.
+    fn groups_of_kept_users(&mut self) -> Result<(), Error> {
+        let (before, held) = (self.before, &mut self.held);
+        if held.kept_users.is_empty() || before.group_pairs.removed.is_empty() {
+            return Ok(());
+        }
+        let mut is_theirs_alone = HashMap::<u32, bool>::default();
+        for place in 0..before.users.len() {
+            let (user, is_kept) = (before.user(place)?, held.kept_users.contains(&place));
+            for gid in user.gids().chain([Ok(user.gid)]) {
+                *is_theirs_alone.entry(gid?).or_insert(true) &= is_kept;
+            }
+        }
+        let went = |place: &&usize| is_theirs_alone.get(&before.groups[**place].gid) == Some(&true);
+        held.kept_groups.extend(before.group_pairs.removed.iter().filter(went));
+        Ok(())
     }
 
     /// Counts what the remaining users lose. Deleting the one group that everybody is in removes a

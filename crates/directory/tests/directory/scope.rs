@@ -47,8 +47,8 @@ fn an_emptied_scope_group_is_a_mass_removal_either_way() {
         let mut site = Site::new("");
         site.served = served(scoped("g hpc 7001 a b d", others));
         assert_eq!(site.review(scoped("g hpc 7001", others), &[]), [Cause::UsersRemoved]);
-        assert_eq!(site.served, served(scoped("g hpc 7001 a b d", others)));
+        assert!(site.served == served(scoped("g hpc 7001 a b d", others)));
         assert_eq!(site.review(scoped("g hpc 7001", others), &site.hold_ids()), []);
-        assert_eq!(site.served, served(scoped("g hpc 7001", others)));
+        assert!(site.served == served(scoped("g hpc 7001", others)));
     }
 }
