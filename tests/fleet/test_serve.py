@@ -3,7 +3,9 @@
 import json
 import os
 import pwd
+import re
 import socket
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from harness import ldif
 from harness.commands import FAILED, output
 from harness.machine import STATE
+from harness.serve import swap
 from serving import (
     CAROL,
     PEOPLE,
@@ -101,6 +104,53 @@ def test_stored_state_is_published_with_the_directory_down(directory, start_serv
     assert follower.snapshot() == publisher.snapshot()
     publisher.ok("lock", "bob")
     follower.wait_for(lambda: follower.manifest()["generation"] == 2, "the lock")
+
+
+def test_an_empty_store_is_seeded_once_it_can_be_written_to(directory, start_serve):
+    serve = start_serve(source(directory.url))
+    serve.stop()
+    directory.kill()
+    (serve.state / "store").mkdir()
+    obstacle = written(serve.state / "store/snapshots", "")
+    serve.configure(source(directory.url) + PUBLISH)
+    serve.start()
+    wait_for_failure(serve, "tidy")
+    obstacle.unlink()
+    serve.wait_for(lambda: "tidy" not in serve.health()["failing"], "another try")
+    assert (serve.state / "store/head").exists()
+
+
+def test_the_stalest_source_gives_the_age_and_stops_no_other(directory, start_serve, tmp_path):
+    dump = written(tmp_path / "dump.ldif", ldif.user("dan", 10004))
+    serve = start_serve(source(directory.url) + source(dump) + PUBLISH)
+    directory.kill()
+    wait_for_failure(serve, "source")
+    killed = datetime.now(UTC)
+    swap(dump, ldif.user("dan", 10004) + CAROL)
+    wait_for_user(serve, "carol")
+    assert serve.has_user("alice")
+    assert datetime.fromisoformat(serve.manifest()["source_read"]) < killed
+    assert serve.metric("whosit_source_method", source="2", method="stat") == 1
+
+
+def test_a_follower_gives_its_memory_back(start_serve, tmp_path):
+    def write(shell):
+        gecos = "x" * 4000
+        lines = [f"u{n}:x:{10000 + n}:10000:{gecos}:/home/u{n}:/bin/sh\n" for n in range(2000)]
+        swap(tmp_path / "passwd", "".join(lines) + f"last:x:9999:10000::/:{shell}\n")
+
+    def heap():
+        status = Path(f"/proc/{follower.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) << 10
+
+    written(tmp_path / "group", "people:x:10000:\n")
+    write("/bin/sh")
+    publisher = start_serve(f'[[source]]\nfrom = "{tmp_path}"\n{PUBLISH}', anonymous=True)
+    follower = start_serve(following(publisher.url))
+    for shell in ["/bin/bash", "/bin/zsh"]:
+        write(shell)
+        follower.wait_for(lambda it=shell: it in follower.ok("get", "passwd", "last"), shell)
+    follower.wait_for(lambda: heap() < follower.manifest()["bytes"] / 2, "the memory to go")
 
 
 def test_a_lasting_failure_is_logged_once(directory, start_serve):

@@ -3,6 +3,7 @@
 import fcntl
 import signal
 import socket
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,7 @@ def test_a_swapped_sssd_conf_brings_its_password(start_slapd, start_serve, tmp_p
     swap(path, conf(READER_PASSWORD))
     serve.wait_until_ready()
     wait_for_recovery(serve)
-    assert "-secret" not in serve.log()
+    assert "-secret" not in serve.log() and serve.log().count("reloaded role") == 1
 
 
 def test_a_swapped_password_file_needs_no_reload(start_slapd, start_serve, tmp_path):
@@ -150,6 +151,13 @@ def test_it_stops_while_the_store_hangs_or_the_state_is_locked(dump, start_serve
         publisher.wait_for(lambda: publisher.metric("whosit_source_full_reads_total") > 1, "a read")
         publisher.signal(signal.SIGTERM)
         assert publisher.wait(10) == DONE
+
+
+def test_convert_keeps_the_table(dump, whosit, tmp_path):
+    table = '[serve]\nlisten = "[::]:9470"\npoll = 5\ntoken_file = "tokens"\n'
+    config = written(tmp_path / "whosit.toml", source(dump) + PUBLISH + table)
+    converted = tomllib.loads(whosit.ok("config", "convert", config))["serve"]
+    assert converted == {"listen": "[::]:9470", "poll": 5, "token_file": str(tmp_path / "tokens")}
 
 
 @pytest.mark.parametrize(

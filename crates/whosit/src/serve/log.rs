@@ -48,3 +48,24 @@ pub(super) fn fatal(error: &anyhow::Error) {
 pub(crate) fn escaped(text: impl Display) -> String {
     printable(&format!("{text:#}")).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It runs itself again, as the child that is to die.
+    #[test]
+    fn a_panic_in_any_thread_ends_the_process() {
+        const CHILD: &str = "WHOSIT_TEST_CHILD";
+        if std::env::var_os(CHILD).is_some() {
+            start(LogFormat::Json).unwrap();
+            _ = std::thread::spawn(|| panic!("on purpose")).join();
+            return;
+        }
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child.arg("a_panic_in_any_thread").env(CHILD, "").output().unwrap();
+        let event: serde_json::Value = serde_json::from_slice(&output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(Exit::Failed as i32));
+        assert!(event["message"].as_str().unwrap().contains("on purpose"));
+    }
+}

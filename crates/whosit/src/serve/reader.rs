@@ -41,6 +41,7 @@ struct Reader {
     /// The generation at the last housekeeping, and the changes here since.
     tidied: Option<u64>,
     untidy: u32,
+    tidy_failed_at: Option<Instant>,
     /// What the log has been told, and is still so.
     told: BTreeSet<String>,
 }
@@ -80,6 +81,7 @@ pub(super) fn start(
         written_at: Instant::now(),
         tidied: None,
         untidy: 0,
+        tidy_failed_at: None,
         told: BTreeSet::new(),
     };
     spawn("reader", move || reader.run());
@@ -150,8 +152,7 @@ impl Reader {
         if let Some(read_at) = read_at.filter(|_| self.untidy < MAX_UNTIDY) {
             let last = self.proposed.as_ref().filter(|(it, _)| *it == versions(&readings));
             let Some(((_, own), current)) = last.zip(current) else { return self.propose(editor) };
-            let is_due = self.written_at.elapsed().as_secs_f64() >= self.config.serve.heartbeat;
-            if is_due && read_at != current.source_read {
+            if self.is_due(self.written_at) && read_at != current.source_read {
                 if !is_same(own, current) || !editor.warnings.is_empty() {
                     return self.propose(editor);
                 }
@@ -161,7 +162,8 @@ impl Reader {
             }
         }
         let generation = current.map(|it| it.generation);
-        if generation == self.tidied && self.untidy == 0 {
+        let is_tidy = generation == self.tidied && self.untidy == 0;
+        if is_tidy && !self.tidy_failed_at.is_some_and(|it| self.is_due(it)) {
             self.baseline = editor.finish();
             return Ok(Round::Idle);
         }
@@ -192,12 +194,12 @@ impl Reader {
 
     /// A store that cannot be pruned must not keep changes from being published.
     fn tidy(&mut self, editor: Editor<'_>, generation: Option<u64>) {
-        (self.tidied, self.untidy) = (generation, 0);
+        (self.tidied, self.untidy, self.tidy_failed_at) = (generation, 0, None);
         match editor.tidy() {
-            // The other publisher has the same to do.
-            Err(Error::Overtaken(_)) => {}
+            Err(Error::Overtaken(_)) => self.tidy_failed_at = Some(Instant::now()),
             result => {
                 self.status.report(Part::Tidy, result.as_ref().err().map(ToString::to_string));
+                self.tidy_failed_at = result.is_err().then(Instant::now);
                 self.baseline = result.ok().flatten();
             }
         }
@@ -211,6 +213,10 @@ impl Reader {
             warn!("and {more} more; see `whosit status --all`");
         }
         self.told = lines.into_iter().collect();
+    }
+
+    fn is_due(&self, last: Instant) -> bool {
+        last.elapsed().as_secs_f64() >= self.config.serve.heartbeat
     }
 
     fn readings(&self) -> Vec<Reading> {

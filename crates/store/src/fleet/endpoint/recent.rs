@@ -1,8 +1,10 @@
 //! The snapshots and deltas that were last asked for. They never change, so each is fetched once.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
+use whosit_directory::printable;
 use whosit_net::objects::Objects;
 
 use super::mirror::Tagged;
@@ -21,6 +23,8 @@ pub(super) struct Recent {
     objects: Arc<dyn Objects>,
     /// The one that was last used is last.
     entries: Mutex<Vec<(String, Slot)>>,
+    /// The log hears only of the first failure in a row.
+    is_failing: AtomicBool,
 }
 
 /// Empty while the object is on its way.
@@ -33,7 +37,7 @@ pub(super) struct Unavailable;
 
 impl Recent {
     pub(super) fn new(objects: Arc<dyn Objects>) -> Self {
-        Self { objects, entries: Mutex::default() }
+        Self { objects, entries: Mutex::default(), is_failing: AtomicBool::new(false) }
     }
 
     pub(super) async fn get(self: &Arc<Self>, name: &str) -> Fetched {
@@ -87,7 +91,11 @@ impl Recent {
     }
 
     fn fetch(&self, name: &str, slot: &Slot) {
-        let object = self.objects.get(name, u32::MAX.into()).map_err(|_| Unavailable);
+        let object = self.objects.get(name, u32::MAX.into());
+        if let (false, Err(error)) = (self.is_failing.swap(object.is_err(), Relaxed), &object) {
+            tracing::warn!("cannot fetch for followers: {}", printable(&error.to_string()));
+        }
+        let object = object.map_err(|_| Unavailable);
         self.fill(slot, object.map(|object| object.map(|it| Tagged::new(it.bytes))));
     }
 
@@ -118,4 +126,50 @@ impl Recent {
 fn is_named_for(name: &str, object: &Tagged) -> bool {
     let hash = name.rsplit('-').next().unwrap_or(name);
     object.etag.as_bytes()[1..].starts_with(hash.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use whosit_net::objects::Settings;
+
+    use super::*;
+    use crate::fleet::head::Link;
+
+    fn recent() -> (tempfile::TempDir, Recent) {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Settings { url: dir.path().display().to_string(), ..Settings::default() };
+        (dir, Recent::new(store.open().unwrap()))
+    }
+
+    fn keep(recent: &Recent, number: u64, len: usize) -> String {
+        let bytes = vec![0; len];
+        let name = Link::to(&bytes, number).name(Folder::Deltas, 1);
+        recent.keep(&name, bytes);
+        name
+    }
+
+    #[test]
+    fn all_who_ask_meanwhile_share_one_fetch() {
+        let (_dir, recent) = recent();
+        let name = Link::to(b"delta", 1).name(Folder::Deltas, 1);
+        recent.objects.put(&name, b"delta").unwrap();
+        let [(first, is_first_new), (second, is_second_new)] =
+            [(); 2].map(|()| recent.slot(&name).ok().unwrap());
+        assert!(is_first_new && !is_second_new);
+        recent.fetch(&name, &first);
+        assert!(matches!(&*second.borrow(), Some(Ok(Some(object))) if object.bytes == "delta"));
+    }
+
+    #[test]
+    fn what_was_not_asked_for_longest_makes_room() {
+        let (_dir, recent) = recent();
+        let wanted = keep(&recent, 0, 1);
+        for number in 1..=300 {
+            keep(&recent, number, 1);
+            assert!(!recent.slot(&wanted).ok().unwrap().1);
+        }
+        assert_eq!(recent.entries().len(), MAX_OBJECTS);
+        let large = Vec::from_iter((301..306).map(|it| keep(&recent, it, SPARE_BYTES / 2)));
+        assert!(recent.entries().iter().map(|(name, _)| name).eq(&large[1..]));
+    }
 }
