@@ -18,3 +18,17 @@ for package in seaweedfs=4.18 nginx=1.31.1; do
 	fi
 	echo "$home/$package:/labs/${package%=*}"
 done
+
+# conda-forge has no promtool. Before Debian 13 it comes with the server, which is not wanted.
+if [[ ! -d $home/promtool ]]; then
+	echo "prepare.sh: fetching promtool" >&2
+	rm -rf "$home/new" && mkdir "$home/new"
+	(
+		cd "$home/new"
+		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus >&2
+		dpkg-deb --fsys-tarfile ./*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+		rm ./*.deb
+	)
+	mv "$home/new" "$home/promtool"
+fi
+echo "$home/promtool:/labs/promtool"
