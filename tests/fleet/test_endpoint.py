@@ -71,7 +71,8 @@ def test_a_request_is_held_until_the_head_changes(publish, dump, store):
     serve = publish()
     first = serve.get("/head")
     etag = first.headers["ETag"]
-    assert first.body == (store / "head").read_bytes() and etag.startswith('"')
+    assert first.body == (store / "head").read_bytes()
+    assert etag.startswith('"')
 
     unchanged = serve.get("/head", {"If-None-Match": etag})
     assert (unchanged.status, unchanged.headers["Preference-Applied"]) == (304, None)
@@ -85,21 +86,23 @@ def test_a_request_is_held_until_the_head_changes(publish, dump, store):
     swap(dump, PEOPLE + CAROL)
     changed = reply_on(held)
     assert (changed.status, changed.headers["Preference-Applied"]) == (200, "wait=120")
-    assert b'"generation":2' in changed.body and changed.headers["ETag"] != etag
+    assert b'"generation":2' in changed.body
+    assert changed.headers["ETag"] != etag
 
 
-def test_replicas_agree_and_pass_on_what_another_process_wrote(publish):
-    one, other = publish(), publish()
-    other.wait_for(lambda: other.metric("whosit_source_full_reads_total") == 1, "its read")
+def test_replicas_agree_and_pass_on_what_another_process_wrote(publish, dump):
+    one = publish()
+    # With nothing to read, the other leaves the head alone.
+    dump.unlink()
+    other = publish()
     one.ok("lock", "bob")
     head = one.get("/head")
     assert b'"generation":2' in head.body
-    one.wait_for(
-        lambda: len({serve.get("/head").headers["ETag"] for serve in (one, other)}) == 1, "one tag"
-    )
-    held = hold(other, one.get("/head").headers["ETag"])
+    assert other.get("/head", {"If-None-Match": head.headers["ETag"]}).status == 304
+    held = hold(other, head.headers["ETag"])
+    wait_for_waiting(other, 1)
     one.ok("unlock", "bob")
-    assert reply_on(held).status == 200
+    assert b'"generation":3' in reply_on(held).body
 
 
 def test_only_what_followers_need_is_served(publish, store):
@@ -114,22 +117,27 @@ def test_only_what_followers_need_is_served(publish, store):
 
 def test_the_store_is_served_only_if_the_config_says_to_whom(publish):
     reply = publish(anonymous=False).get("/head")
-    assert reply.status == 404 and b"token_file" in reply.body
+    assert reply.status == 404
+    assert b"token_file" in reply.body
 
 
 def test_a_newcomer_is_served_with_the_store_down(publish, dump, store, start_serve):
+    def lead_to(target):
+        store.with_name("link").symlink_to(target)
+        store.with_name("link").replace(store)
+
+    store.with_name("real").mkdir()
+    lead_to("real")
     serve = publish()
     swap(dump, PEOPLE + CAROL)
     wait_for_user(serve, "carol")
     # Opening a link that leads to itself is an error, where a missing file would be an answer.
-    away = store.rename(store.with_name("away"))
-    store.symlink_to(store)
+    lead_to(store)
     serve.wait_for(lambda: serve.get("/deltas/1-1-0123456789abcdef").status == 503, "the outage")
     assert str(store) in wait_for_failure(serve, "update")
     assert start_serve(following(serve.url)).has_user("carol")
     assert serve.get("/readyz").status == 200
-    store.unlink()
-    away.rename(store)
+    lead_to("real")
     wait_for_recovery(serve)
 
 
@@ -187,7 +195,9 @@ def test_a_bad_token_file_stops_the_start(whosit, tmp_path, dump, text, problem)
     table = '[serve]\nlisten = "127.0.0.1:0"\ntoken_file = "tokens"\n'
     config = written(tmp_path / "whosit.toml", source(dump) + PUBLISH + table)
     status, _, stderr = whosit("--config", config, "serve")
-    assert status == FAILED and problem in stderr and "hunter2" not in stderr
+    assert status == FAILED
+    assert problem in stderr
+    assert "hunter2" not in stderr
 
 
 def test_tls_takes_up_a_swapped_certificate(publish, authority, tmp_path, start_serve):
@@ -235,10 +245,9 @@ def test_slow_clients_are_dropped_and_waiting_ones_are_not(publish, dump):
     silent, halting = raw(serve), raw(serve, b"GET /head HTTP/1.1\r\nx: ")
     idle, deaf = raw(serve, b"GET /healthz HTTP/1.1\r\n\r\n"), raw(serve)
     with silent, halting, idle, deaf:
-        # It asks and asks, and reads none of the answers.
+        # It asks for more than the sockets' buffers hold, and reads none of the answers.
         with pytest.raises(ConnectionError):
-            while True:
-                deaf.sendall(b"GET /head HTTP/1.1\r\n\r\n" * 1000)
+            deaf.sendall(b"GET /head HTTP/1.1\r\n\r\n" * 3_000_000)
         for client in silent, halting, idle:
             while client.recv(65536):
                 pass
@@ -250,8 +259,13 @@ def test_slow_clients_are_dropped_and_waiting_ones_are_not(publish, dump):
 def test_a_full_server_refuses_followers_and_still_answers_probes(publish):
     serve = publish(max_connections=3)
     etag = serve.get("/head").headers["ETag"]
-    held = [hold(serve, etag) for _ in range(3)]
-    wait_for_waiting(serve, 3)
+    held = []
+
+    def is_full():
+        held.append(hold(serve, etag))
+        return serve.metric("whosit_waiting_followers") == 3
+
+    serve.wait_for(is_full, "three to wait")
     refused = serve.get("/head")
     assert (refused.status, refused.headers["Retry-After"]) == (503, "5")
     assert serve.get("/readyz").status == 200

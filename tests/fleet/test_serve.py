@@ -41,7 +41,8 @@ def test_a_change_reaches_libc_on_one_machine(directory, start_serve, whosit):
     assert output("id", "-u", "carol") == "10003\n"
     assert serve.get("/head").status == 404
     status, _, stderr = serve.whosit("sync")
-    assert status == FAILED and "no sync is needed" in stderr
+    assert status == FAILED
+    assert "no sync is needed" in stderr
 
 
 def test_a_follower_gets_changes_as_deltas_and_counts_them(directory, start_serve):
@@ -52,7 +53,8 @@ def test_a_follower_gets_changes_as_deltas_and_counts_them(directory, start_serv
     wait_for_user(publisher, "carol")
     assert follower.snapshot() == publisher.snapshot()
     assert follower.metric("whosit_generation") == 2
-    assert [follower.metric("whosit_installs_total", by=by) for by in ["snapshot", "delta"]] == [1, 1]
+    for way in "snapshot", "delta":
+        assert follower.metric("whosit_installs_total", by=way) == 1
     assert follower.metric("whosit_downloaded_bytes_total") > 0
     assert (publisher.health()["role"], follower.health()["role"]) == ("publisher", "follower")
 
@@ -69,7 +71,8 @@ def test_stale_answers_go_on_and_their_age_shows_everywhere(directory, start_ser
     for serve in publisher, follower:
         serve.wait_for(lambda it=serve: it.metric("whosit_age_seconds") > 2, "the age to grow")
         ready = serve.get("/readyz")
-        assert ready.status == 200 and json.loads(ready.body)["age_seconds"] >= 2
+        assert ready.status == 200
+        assert json.loads(ready.body)["age_seconds"] >= 2
         assert json.loads(serve.ok("status", "--json"))["age_seconds"] >= 2
         assert serve.has_user("alice")
     assert publisher.metric("whosit_failing", part="source") == 1
@@ -177,7 +180,7 @@ def test_holds_and_rollbacks_show_in_the_metrics(directory, start_serve):
     for serve in publisher, follower:
         serve.wait_for(lambda it=serve: it.metric("whosit_held_changes") == 1, "the hold")
     [hold] = json.loads(publisher.whosit("status", "--json").stdout)["holds"]
-    assert publisher.log().count(hold["id"]) == 1
+    publisher.wait_for(lambda: hold["id"] in publisher.log(), "the hold to be logged")
 
     publisher.ok("approve", hold["id"])
     follower.wait_for(lambda: follower.metric("whosit_held_changes") == 0, "the approval")
@@ -185,6 +188,7 @@ def test_holds_and_rollbacks_show_in_the_metrics(directory, start_serve):
     assert publisher.metric("whosit_rolled_back") == 0
     publisher.ok("rollback", "1")
     publisher.wait_for(lambda: publisher.metric("whosit_rolled_back") == 1, "the rollback")
+    assert publisher.log().count("held: ") == 1
 
 
 def test_it_runs_as_a_user_with_root_locking_beside_it(directory, start_serve, public_path):
@@ -210,7 +214,8 @@ def test_directory_text_stays_text_in_the_log(start_serve, tmp_path, form):
     serve.stop()
     lines = serve.log().splitlines()
     [warning] = [line for line in lines if "FORGED" in line]
-    assert "left out user" in warning and "\x1b" not in warning
+    assert "left out user" in warning
+    assert "\x1b" not in warning
     if form == "json":
         events = {event["message"]: event for event in map(json.loads, lines)}
         assert (events["serving"]["level"], events["serving"]["users"]) == ("INFO", 2)
