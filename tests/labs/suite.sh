@@ -5,7 +5,8 @@
 #   suite.sh --prepare SUITE...           only build and download what the suites need
 #
 # A suite that needs more than the sandbox has a prepare.sh, which runs on the host and prints one
-# HOST:INSIDE line for each folder to mount, read-only.
+# HOST:INSIDE line for each folder to mount, read-only. If it has a wrap.sh, that starts the
+# sandbox. Exit status 77 means that this machine cannot run the suite.
 set -euo pipefail
 cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.."
 
@@ -24,4 +25,6 @@ options=()
 while read -r folder; do
 	[[ -z $folder ]] || options+=(--ro-bind "$folder")
 done <<<"$folders"
-exec tests/labs/sandbox.sh "${options[@]}" -- pytest "tests/$1" "${@:2}"
+sandbox=(tests/labs/sandbox.sh)
+[[ ! -e tests/$1/wrap.sh ]] || sandbox=("tests/$1/wrap.sh" "${sandbox[@]}")
+exec "${sandbox[@]}" "${options[@]}" -- pytest "tests/$1" "${@:2}"

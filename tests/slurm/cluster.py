@@ -6,8 +6,8 @@ import socket
 from harness.commands import output
 from harness.polling import wait_for
 from harness.ports import unused_port
+from harness.slurm_rest import Client
 from pod import Pod
-from rest import Client
 
 SLURM_CONF = """\
 ClusterName=lab
@@ -92,7 +92,7 @@ class Cluster:
         return [self.pods["slurmctld"], self.pods["slurmd"]]
 
     def client(self, user):
-        return Client(self._rest_port, self._jwt_key, user)
+        return Client(f"127.0.0.1:{self._rest_port}", self._jwt_key, user)
 
     def job_output(self, job):
         return (self._scratch / f"{job}.out").read_text()

@@ -7,6 +7,7 @@ import pytest
 from harness import ldif
 from harness.commands import BINARY
 from harness.slapd import READER_DN, READER_PASSWORD
+from harness.slurm_rest import REJECTED_AS_NOBODY
 
 DIRECTORY = (
     ldif.user("alice", 10001, gecos="Alice Liddell")
@@ -42,7 +43,6 @@ enumerate = true
 
 # What Slurm takes for the uid of a name that it cannot resolve.
 NOBODY = 99
-REJECTED_AS_NOBODY = 6010
 
 
 @pytest.fixture

@@ -11,11 +11,12 @@ from harness.polling import wait_for
 
 # The newest version that both releases of Slurm speak.
 API = "/slurm/v0.0.42"
+REJECTED_AS_NOBODY = 6010
 
 
 class Client:
-    def __init__(self, port, key, user):
-        self._port = port
+    def __init__(self, address, key, user):
+        self._address = address
         self._token = _sign({"sun": user, "exp": int(time.time()) + 3600}, key)
 
     def submit(self, command):
@@ -45,7 +46,7 @@ class Client:
 
     def _request(self, method, path, body=None):
         headers = {"X-SLURM-USER-TOKEN": self._token, "Content-Type": "application/json"}
-        with closing(HTTPConnection("127.0.0.1", self._port, timeout=60)) as connection:
+        with closing(HTTPConnection(self._address, timeout=60)) as connection:
             connection.request(method, API + path, body, headers)
             return json.load(connection.getresponse())
 
