@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import nodes
 from harness import ldif
 from harness.commands import FAILED, output
 from harness.machine import STATE
@@ -43,6 +44,17 @@ def test_a_change_reaches_libc_on_one_machine(directory, start_serve, whosit):
     status, _, stderr = serve.whosit("sync")
     assert status == FAILED
     assert "no sync is needed" in stderr
+
+
+def test_a_mass_removal_that_comes_entry_by_entry_is_held(team, start_serve):
+    serve = start_serve(source(team.url))
+    for name in nodes.NAMES[:10]:
+        team.apply(ldif.deletion(ldif.user_dn(name)))
+        serve.wait_for(lambda name=name: not serve.has_user(name), f"{name} to go")
+    team.apply(ldif.deletion(ldif.user_dn("user10")))
+    serve.wait_for(lambda: serve.metric("whosit_held_changes") == 1, "the hold")
+    assert serve.has_user("user10")
+    assert "1 of 20 users would be removed, after 10" in serve.whosit("status").stdout
 
 
 def test_a_follower_gets_changes_as_deltas_and_counts_them(directory, start_serve):

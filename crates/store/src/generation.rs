@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use whosit_directory::guard::{Hold, Retired, Settings};
+use whosit_directory::guard::{Hold, Recent, Retired, Settings};
 use whosit_directory::{Counts, Directory, Finding, KeptSlices, Person, Trace};
 use whosit_snapshot::Snapshot;
 
@@ -86,6 +86,7 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub retired: Retired,
+    pub recent: Recent,
     pub approvals: Vec<Approval>,
     pub slices: KeptSlices,
     pub locks: Vec<Lock>,

@@ -147,7 +147,7 @@ impl Editor<'_> {
         record.slices = slices;
         let (mut holds, mut proposed) = (Vec::new(), None);
         if let Some(baseline) = &baseline {
-            let verdict = Verdict { baseline, guard, approved: &approved, restored };
+            let verdict = Verdict { baseline, guard, approved: &approved, restored, now };
             (holds, proposed) = verdict.apply(&mut directory, &mut record)?;
             baseline.generation.release_memory();
         }
@@ -159,8 +159,7 @@ impl Editor<'_> {
         let snapshot = Snapshot::new(&bytes).map_err(written)?;
         if let Some(proposed) = proposed.as_ref().filter(|_| !holds.is_empty()) {
             // `approve` will compare with this generation, not the last, and must find these ids.
-            let retired = &record.retired;
-            let terms = Terms { settings: guard, retired, outstanding: &holds, approved: &[] };
+            let terms = record.terms(guard, &holds, now);
             holds = Review::new(&snapshot, proposed, terms).map_err(written)?.holds().to_vec();
         }
         let proposed = proposed.map(|proposed| proposed.to_snapshot()).transpose()?;
@@ -249,6 +248,7 @@ struct Verdict<'a> {
     guard: Settings,
     approved: &'a [String],
     restored: Option<Directory>,
+    now: Timestamp,
 }
 
 impl Verdict<'_> {
@@ -258,7 +258,7 @@ impl Verdict<'_> {
         directory: &mut Directory,
         record: &mut Record,
     ) -> Result<(Vec<Hold>, Option<Directory>), Error> {
-        let Self { baseline, guard, approved, restored } = self;
+        let Self { baseline, guard, approved, restored, now } = self;
         let damaged = |error| baseline.generation.damaged(error);
         let mut proposed = None;
         if record.rollback.is_some() {
@@ -266,8 +266,7 @@ impl Verdict<'_> {
             kept.carry(&LockOuts::of(directory));
             proposed = Some(std::mem::replace(directory, kept));
         }
-        let outstanding = &baseline.report.holds;
-        let terms = Terms { settings: guard, retired: &record.retired, outstanding, approved };
+        let terms = Terms { approved, ..record.terms(guard, &baseline.report.holds, now) };
         let review = Review::new(&baseline.snapshot()?, directory, terms).map_err(damaged)?;
         if proposed.is_some() {
             review.waive(directory, &mut record.retired);
@@ -277,6 +276,19 @@ impl Verdict<'_> {
             return Err(Error::Entangled(hold.id.clone()));
         }
         let proposed = (!review.holds().is_empty()).then(|| directory.clone());
+        review.tally(&mut record.recent);
         Ok((review.apply(directory, &mut record.retired).map_err(damaged)?, proposed))
+    }
+}
+
+impl Record {
+    fn terms<'a>(
+        &'a self,
+        settings: Settings,
+        outstanding: &'a [Hold],
+        now: Timestamp,
+    ) -> Terms<'a> {
+        let (Self { retired, recent, .. }, now) = (self, now.as_second().unsigned_abs());
+        Terms { settings, retired, recent, now, outstanding, approved: &[] }
     }
 }

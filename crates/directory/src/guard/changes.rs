@@ -8,6 +8,7 @@ use whosit_snapshot::{self as stored, Error, Position, Snapshot};
 
 use super::hold::{Cause, Hold};
 use super::pairing::{Identified, OldUser, Pairing};
+use super::recent::Removal;
 use super::retired::{Holder, Retired};
 use super::{HeldAccess, Terms};
 use crate::finding::Map;
@@ -80,6 +81,9 @@ pub(super) struct Held {
     /// Places of proposed users and groups that do not get the id that the source gives them.
     pub(super) denied_users: BTreeSet<usize>,
     pub(super) denied_groups: BTreeSet<usize>,
+    /// The removals that are too small to hold, and the kinds of those that were approved.
+    pub(super) passed: Vec<Removal>,
+    pub(super) approved: Vec<Cause>,
 }
 
 pub(super) fn find(
@@ -113,13 +117,24 @@ impl Finder<'_> {
         let hold = Hold::new(cause, summary, meanwhile);
         let is_held = !self.approved.contains(hold.id.as_str());
         self.held.holds.extend(is_held.then_some(hold));
+        self.held.approved.extend((!is_held).then_some(cause));
         is_held
+    }
+
+    fn pass(&mut self, cause: Cause, by_domain: &[usize]) {
+        let (at, counts) = (self.terms.now, (0..=u8::MAX).zip(by_domain).filter(|it| *it.1 > 0));
+        self.held.passed.extend(counts.map(|(domain, &count)| Removal {
+            at,
+            cause,
+            domain,
+            count,
+        }));
     }
 
     /// Describes the removal, if it is one to hold. Each source is also judged by itself, or a small
     /// one could vanish beside a large one. `old` and `new` give each entry's domain.
     fn dangerous_removal(
-        &self,
+        &mut self,
         map: Map,
         removed: &[usize],
         old: &[u8],
@@ -136,7 +151,9 @@ impl Finder<'_> {
         let (had, has) = (count(&mut old.iter().copied()), count(&mut { new }));
         let lost = count(&mut removed.iter().map(|&place| old[place]));
         let cause = if map == Map::User { Cause::UsersRemoved } else { Cause::GroupsRemoved };
-        let mut is_mass = self.terms.is_mass(cause, removed.len(), old.len());
+        let earlier = self.terms.recent.counts(cause, self.terms.window_start());
+        let all_earlier = earlier.iter().sum();
+        let mut is_mass = self.terms.is_mass(cause, removed.len(), all_earlier, old.len());
         let domains = &self.proposed.domains;
         for (place, domain) in self.before.snapshot.domains().enumerate() {
             let now = self.proposed.place_of(&load::domain(domain), place);
@@ -148,9 +165,12 @@ impl Finder<'_> {
                     removed.len()
                 ));
             }
-            is_mass |= self.terms.is_mass(cause, lost[place], had[place]);
+            is_mass |= self.terms.is_mass(cause, lost[place], earlier[place], had[place]);
         }
-        is_mass.then(|| format!("{} of {} {map}s would be removed", removed.len(), old.len()))
+        if !is_mass {
+            self.pass(cause, &lost);
+        }
+        is_mass.then(|| removal(removed.len(), all_earlier, old.len(), &map.to_string()))
     }
 
     fn removed_users(&mut self) -> Result<(), Error> {
@@ -247,15 +267,18 @@ impl Finder<'_> {
             }
         }
         let count = lost.values().map(Vec::len).sum();
-        if !self.terms.is_mass(Cause::MembershipsRemoved, count, total) {
+        let cause = Cause::MembershipsRemoved;
+        let earlier = self.terms.recent.counts(cause, self.terms.window_start())[0];
+        if !self.terms.is_mass(cause, count, earlier, total) {
+            self.pass(cause, &[count]);
             return Ok(());
         }
         let line = |(&user, gids): (&usize, &Vec<u32>)| {
             let groups = before.group_names(gids.iter().copied());
             format!("user {} is still in {groups}", text(before.users[user].name))
         };
-        let summary = format!("{count} of {total} memberships would be removed");
-        if self.hold(Cause::MembershipsRemoved, summary, lost.iter().map(line).collect()) {
+        let summary = removal(count, earlier, total, "membership");
+        if self.hold(cause, summary, lost.iter().map(line).collect()) {
             let groups = lost.values().flatten().filter_map(|gid| before.group_by_gid.get(gid));
             let removed =
                 groups.filter(|group| before.group_pairs.removed.binary_search(group).is_ok());
@@ -324,6 +347,12 @@ impl Finder<'_> {
             }
         }
     }
+}
+
+fn removal(count: usize, earlier: usize, of: usize, noun: &str) -> String {
+    let after =
+        if earlier == 0 { String::new() } else { format!(", after {earlier} that just were") };
+    format!("{count} of {of} {noun}s would be removed{after}")
 }
 
 /// A proposed entry's claim to an id that it did not have.

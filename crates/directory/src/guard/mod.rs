@@ -8,6 +8,7 @@ mod changes;
 mod hold;
 mod keep;
 mod pairing;
+mod recent;
 mod retired;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use whosit_snapshot::{Error, Snapshot};
 use crate::model::Directory;
 use changes::Before;
 pub use hold::{Cause, Hold, id_of_all};
+pub use recent::Recent;
 pub use retired::Retired;
 
 /// The `[guard]` table of whosit.toml.
@@ -25,12 +27,19 @@ pub struct Settings {
     /// A removal is held if it exceeds both this count and `mass_percent`.
     pub mass_count: usize,
     pub mass_percent: f64,
+    /// For how many seconds a removal counts towards the next.
+    pub mass_window: u64,
     pub held_access: HeldAccess,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { mass_count: 10, mass_percent: 10.0, held_access: HeldAccess::Keep }
+        Self {
+            mass_count: 10,
+            mass_percent: 10.0,
+            mass_window: 3600,
+            held_access: HeldAccess::Keep,
+        }
     }
 }
 
@@ -49,6 +58,9 @@ pub enum HeldAccess {
 pub struct Terms<'a> {
     pub settings: Settings,
     pub retired: &'a Retired,
+    pub recent: &'a Recent,
+    /// Seconds since 1970.
+    pub now: u64,
     /// The holds that are in force.
     pub outstanding: &'a [Hold],
     /// The ids of the holds to let through.
@@ -57,12 +69,19 @@ pub struct Terms<'a> {
 
 impl Terms<'_> {
     /// A removal that is held stays held when new arrivals shrink its share, or end its being total.
-    fn is_mass(&self, cause: Cause, removed: usize, of: usize) -> bool {
-        let is_many = removed > self.settings.mass_count;
-        let is_held =
-            |hold: &Hold| hold.cause == cause && (is_many || removed >= hold.meanwhile.len());
-        (is_many && removed as f64 * 100.0 > of as f64 * self.settings.mass_percent)
+    /// `earlier` have gone already, within the window.
+    fn is_mass(&self, cause: Cause, removed: usize, earlier: usize, of: usize) -> bool {
+        let Settings { mass_count, mass_percent, .. } = self.settings;
+        let is_held = |hold: &Hold| {
+            hold.cause == cause && (removed > mass_count || removed >= hold.meanwhile.len())
+        };
+        let (all, of) = (removed + earlier, of + earlier);
+        (removed > 0 && all > mass_count && all as f64 * 100.0 > of as f64 * mass_percent)
             || self.outstanding.iter().any(is_held)
+    }
+
+    fn window_start(&self) -> u64 {
+        self.now.saturating_sub(self.settings.mass_window)
     }
 }
 
@@ -71,6 +90,7 @@ pub struct Review<'a> {
     before: Before<'a>,
     held: changes::Held,
     access: HeldAccess,
+    window_start: u64,
 }
 
 impl<'a> Review<'a> {
@@ -82,11 +102,22 @@ impl<'a> Review<'a> {
     ) -> Result<Self, Error> {
         let before = Before::new(served, proposed)?;
         let held = changes::find(&before, proposed, terms)?;
-        Ok(Self { before, held, access: terms.settings.held_access })
+        Ok(Self {
+            before,
+            held,
+            access: terms.settings.held_access,
+            window_start: terms.window_start(),
+        })
     }
 
     pub fn holds(&self) -> &[Hold] {
         &self.held.holds
+    }
+
+    /// Notes the removals that go through, for the next review to count.
+    pub fn tally(&self, recent: &mut Recent) {
+        self.held.approved.iter().for_each(|&cause| recent.forget(cause));
+        self.held.passed.iter().for_each(|&removal| recent.add(removal, self.window_start));
     }
 
     /// Lets every change through, as a rollback does, and still notes the ids that are given up.

@@ -1,4 +1,4 @@
-use whosit_directory::guard::{Cause, HeldAccess, Hold, Retired, Review, Settings, Terms};
+use whosit_directory::guard::{Cause, HeldAccess, Hold, Recent, Retired, Review, Settings, Terms};
 use whosit_directory::{Directory, Rules};
 
 use crate::fixture::{Served, directory, resolve};
@@ -9,12 +9,15 @@ pub(crate) struct Site {
     pub(crate) holds: Vec<Hold>,
     pub(crate) settings: Settings,
     retired: Retired,
+    recent: Recent,
+    now: u64,
 }
 
 impl Site {
     pub(crate) fn new(text: &str) -> Self {
         let settings = Settings { mass_count: 2, ..Settings::default() };
-        Self { served: Served::new(text), holds: vec![], settings, retired: Retired::default() }
+        let (retired, recent) = Default::default();
+        Self { served: Served::new(text), holds: vec![], settings, retired, recent, now: 1 << 30 }
     }
 
     pub(crate) fn sync(&mut self, text: &str) -> Vec<Cause> {
@@ -27,8 +30,10 @@ impl Site {
 
     pub(crate) fn review(&mut self, mut proposed: Directory, approved: &[String]) -> Vec<Cause> {
         let (settings, retired, outstanding) = (self.settings, &self.retired, &self.holds[..]);
-        let terms = Terms { settings, retired, outstanding, approved };
+        let (recent, now) = (&self.recent, self.now);
+        let terms = Terms { settings, retired, recent, now, outstanding, approved };
         let review = Review::new(&self.served.snapshot(), &proposed, terms).unwrap();
+        review.tally(&mut self.recent);
         self.holds = review.apply(&mut proposed, &mut self.retired).unwrap();
         self.served = Served::of((proposed, vec![]));
         self.holds.iter().map(|hold| hold.cause).collect()
@@ -46,6 +51,29 @@ fn a_few_removals_go_through() {
     let mut site = Site::new(FIVE);
     assert_eq!(site.sync("u a 5001; u b 5002; u c 5003; g lab 7001 a"), []);
     assert_eq!([site.served.id("e"), site.served.group("lab")], ["-", "lab 7001 a"]);
+}
+
+#[test]
+fn removals_that_come_one_by_one_add_up_until_approved_or_old() {
+    let users = |first: u32| (first..9).map(|n| format!("u u{n} 500{n};")).collect::<String>();
+    let mut site = Site::new(&users(0));
+    assert_eq!([1, 2].map(|first| site.sync(&users(first))), [[], []]);
+    assert_eq!([3, 4].map(|first| site.sync(&users(first))), [[Cause::UsersRemoved]; 2]);
+    assert_eq!(site.holds[0].summary, "2 of 7 users would be removed, after 2 that just were");
+    site.now += 3600;
+    assert_eq!(site.sync(&users(4)), [Cause::UsersRemoved]);
+
+    assert_eq!(site.approve(&users(4), &site.hold_ids()), []);
+    assert_eq!(site.sync(&users(6)), []);
+    site.now += 3600;
+    assert_eq!(site.sync(&users(8)), []);
+}
+
+#[test]
+fn memberships_that_go_one_by_one_add_up_too() {
+    let mut site = Site::new(FIVE);
+    let causes = [2, 4, 6].map(|cut| site.sync(&FIVE[..FIVE.len() - cut]));
+    assert_eq!(causes, [vec![], vec![], vec![Cause::MembershipsRemoved]]);
 }
 
 #[test]
@@ -176,6 +204,8 @@ fn a_small_source_cannot_vanish_beside_a_large_one() {
         (&Rules::default(), (0..50).map(|n| format!("u n{n} {};", 6000 + n)).collect::<String>());
     let with = |small| resolve(&[("a.org", rules, &large), ("b.org", rules, small)], None);
     let terms = Terms {
+        recent: &Recent::default(),
+        now: 0,
         settings: Settings::default(),
         retired: &Retired::default(),
         outstanding: &[],
