@@ -100,6 +100,13 @@ pub(super) fn find(
     }
     finder.removed_memberships(groups_reviewed)?;
     finder.changed_ids(terms.retired);
+    let gone = |removed: &[usize], kept: &BTreeSet<usize>| -> Vec<usize> {
+        removed.iter().copied().filter(|place| !kept.contains(place)).collect()
+    };
+    let users = gone(&before.user_pairs.removed, &finder.held.kept_users);
+    finder.pass(Cause::UsersRemoved, users.into_iter().map(|it| before.users[it].domain));
+    let groups = gone(&before.group_pairs.removed, &finder.held.kept_groups);
+    finder.pass(Cause::GroupsRemoved, groups.into_iter().map(|it| before.groups[it].domain));
     Ok(finder.held)
 }
 
@@ -121,20 +128,24 @@ impl Finder<'_> {
         is_held
     }
 
-    fn pass(&mut self, cause: Cause, by_domain: &[usize]) {
-        let (at, counts) = (self.terms.now, (0..=u8::MAX).zip(by_domain).filter(|it| *it.1 > 0));
-        self.held.passed.extend(counts.map(|(domain, &count)| Removal {
-            at,
-            cause,
-            domain,
-            count,
-        }));
+    /// Notes removals that go through without an approval. Each is given by its domain.
+    fn pass(&mut self, cause: Cause, domains: impl Iterator<Item = u8>) {
+        if !self.held.approved.contains(&cause) {
+            let counts = (0..=u8::MAX).zip(count_each(domains)).filter(|(_, count)| *count > 0);
+            let at = self.terms.now;
+            self.held.passed.extend(counts.map(|(domain, count)| Removal {
+                at,
+                cause,
+                domain,
+                count,
+            }));
+        }
     }
 
     /// Describes the removal, if it is one to hold. Each source is also judged by itself, or a small
     /// one could vanish beside a large one. `old` and `new` give each entry's domain.
     fn dangerous_removal(
-        &mut self,
+        &self,
         map: Map,
         removed: &[usize],
         old: &[u8],
@@ -143,13 +154,8 @@ impl Finder<'_> {
         if removed.is_empty() {
             return None;
         }
-        let count = |domains: &mut dyn Iterator<Item = u8>| {
-            let mut counts = [0; 256];
-            domains.for_each(|domain| counts[usize::from(domain)] += 1);
-            counts
-        };
-        let (had, has) = (count(&mut old.iter().copied()), count(&mut { new }));
-        let lost = count(&mut removed.iter().map(|&place| old[place]));
+        let (had, has) = (count_each(old.iter().copied()), count_each(new));
+        let lost = count_each(removed.iter().map(|&place| old[place]));
         let cause = if map == Map::User { Cause::UsersRemoved } else { Cause::GroupsRemoved };
         let earlier = self.terms.recent.counts(cause, self.terms.window_start());
         let all_earlier = earlier.iter().sum();
@@ -166,9 +172,6 @@ impl Finder<'_> {
                 ));
             }
             is_mass |= self.terms.is_mass(cause, lost[place], earlier[place], had[place]);
-        }
-        if !is_mass {
-            self.pass(cause, &lost);
         }
         is_mass.then(|| removal(removed.len(), all_earlier, old.len(), &map.to_string()))
     }
@@ -270,7 +273,7 @@ impl Finder<'_> {
         let cause = Cause::MembershipsRemoved;
         let earlier = self.terms.recent.counts(cause, self.terms.window_start())[0];
         if !self.terms.is_mass(cause, count, earlier, total) {
-            self.pass(cause, &[count]);
+            self.pass(cause, std::iter::repeat_n(0, count));
             return Ok(());
         }
         let line = |(&user, gids): (&usize, &Vec<u32>)| {
@@ -347,6 +350,12 @@ impl Finder<'_> {
             }
         }
     }
+}
+
+fn count_each(domains: impl Iterator<Item = u8>) -> [usize; 256] {
+    let mut counts = [0; 256];
+    domains.for_each(|domain| counts[usize::from(domain)] += 1);
+    counts
 }
 
 fn removal(count: usize, earlier: usize, of: usize, noun: &str) -> String {
