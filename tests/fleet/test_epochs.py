@@ -38,7 +38,10 @@ def test_locks_and_rollbacks_reach_followers_with_the_directory_down(team, publi
     assert "+ user user02" in published.ok("rollback", 1)
     follower.ok("sync")
     assert follower.has_user("user02") and is_locked(follower, "user01")
-    assert [line.split()[2] for line in follower.ok("log").splitlines()[:2]] == ["rollback", "sync:"]
+    assert [line.split()[2] for line in follower.ok("log").splitlines()[:2]] == [
+        "rollback",
+        "sync:",
+    ]
 
     published.ok("unlock", "user01")
     published.ok("rollback", "--release")
@@ -111,7 +114,9 @@ def test_a_followers_state_can_seed_a_new_store(follower, new_publisher, folder)
     successor.ok("new-epoch")
     successor.ok("sync")
     follower.ok("sync")
-    assert follower.read("manifest")["store"]["epoch"] == successor.read("manifest")["store"]["epoch"]
+    assert (
+        follower.read("manifest")["store"]["epoch"] == successor.read("manifest")["store"]["epoch"]
+    )
     assert is_locked(follower, "user01")
 
 

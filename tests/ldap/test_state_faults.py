@@ -26,7 +26,14 @@ CHANGE = people.NEWCOMER + ldif.group("newcomers", 7000, ["newcomer"])
 
 
 def assert_tidy():
-    assert {path.name for path in STATE.iterdir()} == {"claim", "counter", "current", "generations", "history", "lock"}
+    assert {path.name for path in STATE.iterdir()} == {
+        "claim",
+        "counter",
+        "current",
+        "generations",
+        "history",
+        "lock",
+    }
     assert [path.name for path in STATE.parent.glob("*whosit*")] == [STATE.name]
     generations = list((STATE / "generations").iterdir())
     assert len(generations) <= 3
