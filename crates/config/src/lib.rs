@@ -6,6 +6,7 @@
 mod convert;
 mod file;
 mod fleet;
+mod include;
 mod native;
 mod note;
 mod serve;
@@ -64,20 +65,19 @@ impl Checked {
 /// Reads a whosit.toml or an sssd.conf, told apart by content.
 pub fn load(path: &Path) -> Checked {
     let (mut notes, mut losses) = (Vec::new(), Vec::new());
-    let mut config = Config::default();
-    match File::read(path) {
-        Ok(file) => match file.format() {
-            Format::Whosit => {
-                config = native::read(&file, &mut notes, &mut losses).unwrap_or(config)
-            }
-            Format::Sssd => {
-                config.domains = sssd::read(&file, &mut notes);
-                losses = sssd::losses::find(&file);
-            }
-        },
-        Err(note) => notes.push(note),
-    }
+    let config = File::read(path).map(|file| read(&file, &mut notes, &mut losses));
+    let config = config.map_err(|note| notes.push(note)).unwrap_or_default();
     Checked::new(config, notes, losses)
+}
+
+fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Config {
+    match file.format() {
+        Format::Whosit => native::read(file, notes, losses).unwrap_or_default(),
+        Format::Sssd => {
+            losses.extend(sssd::losses::find(file));
+            Config { domains: sssd::read(file, notes), ..Config::default() }
+        }
+    }
 }
 
 /// The configuration that `--from` stands for: one source, and every default.

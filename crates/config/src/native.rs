@@ -1,6 +1,7 @@
 //! Reads whosit.toml. Every key is either honoured or refused.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -12,11 +13,12 @@ use whosit_store::{Follow, Publish};
 use crate::file::{self, File, Format};
 use crate::note::{Loss, Note, Place, Verdict};
 use crate::table::SourceTable;
-use crate::{Config, Domain, Fleet, Serve, sssd};
+use crate::{Config, Domain, Fleet, Serve, include, sssd};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
+    include: Option<PathBuf>,
     #[serde(default)]
     source: Vec<Spanned<SourceTable>>,
     #[serde(default)]
@@ -52,7 +54,7 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
         let mut keys = table.get_ref().keys();
         keys.find(|key| key.get_ref() == name).map_or(0, |key| key.span().start)
     };
-    match (document.source.is_empty(), document.follow.is_some()) {
+    match (document.source.is_empty() && document.include.is_none(), document.follow.is_some()) {
         (true, false) if document.store.is_none() || document.publish.is_some() => {
             let reason = "there is no source; add `[[source]]`, with `from = \"ldaps://...\"`";
             refuse(0, 0, "", reason.into());
@@ -101,8 +103,15 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -
             Err((key, problem)) => refuse(start, end, key, problem),
         }
     }
+    let mut config = Config { domains, guard: document.guard, scope: document.scope, fleet, serve };
+    if let Some(path) = &document.include {
+        let inner = include::read(&file.dir().join(path), &mut included, losses);
+        if let Err(problem) = inner.and_then(|inner| include::merge(&mut config, inner)) {
+            refuse(0, usize::MAX, "include", problem);
+        }
+    }
     notes.extend(own.into_iter().chain(included));
-    Some(Config { domains, guard: document.guard, scope: document.scope, fleet, serve })
+    Some(config)
 }
 
 /// A source that names an sssd.conf stands for all of that file's domains.
