@@ -35,7 +35,12 @@ mkdir "$root"
 mkdir -p "$root"/{etc/whosit,var/lib/whosit,var/lib/dpkg/status.d}
 install -d -m 1777 "$root/tmp"
 install -D -m 755 "$binary" "$root/usr/local/bin/whosit"
-install -D -m 644 "$authorities" "$root$authorities"
+# Outside /etc/ssl/certs, which a site's own CA may be mounted over.
+install -D -m 644 "$authorities" "$root/etc/ssl/cert.pem"
+mkdir "$root/etc/ssl/certs"
+ln -s ../cert.pem "$root$authorities"
+# Kubernetes keeps a mounted folder up to date, but not a mounted file.
+ln -s sssd/krb5.conf sssd/krb5.keytab "$root/etc"
 install -D -m 644 /etc/os-release "$root/etc/os-release"
 install -D -m 644 "$(dirname "$0")/../../LICENSE" "$root/usr/share/doc/whosit/copyright"
 for library in "${libraries[@]}"; do
@@ -58,7 +63,9 @@ for package in ca-certificates $packages; do
 	install -D -m 644 "/usr/share/doc/$name/copyright" "$root/usr/share/doc/$name/copyright"
 done
 
-printf '%s\n' 'root:*:0:0::/:/sbin/nologin' \
-	'whosit:*:65532:65532::/var/lib/whosit:/sbin/nologin' >"$root/etc/passwd"
-printf '%s\n' 'root:*:0:' 'whosit:*:65532:' >"$root/etc/group"
+# No other account, or an sssd.conf that proxies these files would publish it.
+echo 'root:*:0:0::/:/sbin/nologin' >"$root/etc/passwd"
+echo 'root:*:0:' >"$root/etc/group"
 printf '%s\n' 'passwd: files' 'group: files' 'hosts: files dns' >"$root/etc/nsswitch.conf"
+# An sssd.conf with allowed_shells or vetoed_shells replaces each shell that is not listed here.
+printf '%s\n' {,/usr}/bin/{sh,bash} >"$root/etc/shells"
