@@ -1,15 +1,17 @@
-//! Gives a Kubernetes pod its users, without touching its images. There is no I/O here.
+//! Gives a Kubernetes pod its users, without touching its images. Only `keep` and `status` do I/O.
 //!
 //! Objects are plain JSON values, so that a field of any version of Kubernetes passes through.
 #![forbid(unsafe_code)]
 
 pub mod admission;
 mod inject;
+pub mod keep;
 pub mod manifest;
 pub mod names;
 mod parts;
 pub mod pod;
 mod shape;
+pub mod status;
 mod workload;
 mod yaml;
 

@@ -1,6 +1,7 @@
 //! Connections, TLS and credentials. Files are read each time they are needed, so a swapped Secret,
 //! a renewed certificate or a rotated keytab takes effect with the next connection.
 
+mod api;
 pub mod durable;
 mod http;
 mod kerberos;
@@ -18,6 +19,7 @@ mod verifier;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use api::{JsonApi, JsonReply};
 pub use kerberos::{Channel, Exchange, Kerberos, KerberosError, Seal};
 pub use secret::{Password, Secret};
 pub use signing::{PublicKey, SigningKey};

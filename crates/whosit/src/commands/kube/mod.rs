@@ -1,8 +1,10 @@
 //! `whosit kube`: gives Kubernetes pods their users.
 
 mod inject;
+mod keep;
 mod settings;
 mod sidecar;
+mod status;
 mod webhook;
 
 use clap::Subcommand;
@@ -16,6 +18,11 @@ pub(crate) enum Command {
     Inject(inject::Options),
     /// Add whosit to pods as they are created, as a mutating admission webhook
     Webhook(webhook::Options),
+    /// Show which pods are not injected, run an old whosit or lag behind
+    Status(status::Options),
+    /// What the Helm chart's keeper runs
+    #[command(hide = true)]
+    Keep(keep::Options),
     /// What the sidecar of an injected pod runs
     #[command(hide = true)]
     Sidecar,
@@ -28,6 +35,8 @@ pub(crate) fn run(paths: Paths, command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Inject(options) => inject::run(options),
         Command::Webhook(options) => webhook::run(options),
+        Command::Status(options) => status::run(options),
+        Command::Keep(options) => keep::run(options),
         Command::Sidecar => sidecar::run(paths),
         Command::Ready => sidecar::ready(&paths),
     }
