@@ -1,0 +1,128 @@
+# docs/chart.md explains what the chart makes. values.schema.json refuses any key that is not here.
+
+config:
+  # Required. A Secret in the release's namespace with a whosit.toml or an sssd.conf, such as
+  # Slinky's slurm-sssd-conf. All its keys appear in the publisher's /etc/sssd.
+  secretName: ""
+  # The config's key, if it is neither whosit.toml nor sssd.conf.
+  key: ""
+  # Files that the config names by absolute path, from Secrets or ConfigMaps:
+  #   - {path: /etc/openldap/certs/ca.pem, configMapName: site-ca, key: ca.pem}
+  #   - {path: /etc/krb5.keytab, secretName: reader, key: keytab}
+  files: []
+  # Tables of whosit.toml that the Secret's config lacks: [scope] and [guard].
+  extra: ""
+
+# Where pods are injected. By default the release's own namespace. They must exist.
+namespaces: []
+
+# Also the sidecar's image. Build it from deploy/image.
+image:
+  repository: localhost/whosit
+  # By default the chart's appVersion.
+  tag: ""
+  # sha256:..., in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets, which the release's namespace and each of `namespaces` must have.
+  pullSecrets: []
+
+# A bucket in place of the publisher's volume. docs/stores.md has the meanings.
+store:
+  # s3://BUCKET/PREFIX or gs://BUCKET/PREFIX
+  url: ""
+  endpoint: ""
+  region: ""
+  credentials: given
+  # A Secret whose key `credentials` is the credentials file.
+  secretName: ""
+  # The path of one of config.files.
+  caFile: ""
+  allowCleartext: false
+
+keys:
+  # A Secret with `key` and `key.pub` from `whosit keygen`, and `token`. By default they are made.
+  existingSecret: ""
+
+certManager:
+  # Has cert-manager issue the two certificates, and set the webhook's caBundle.
+  enabled: false
+  # An issuer that fills in ca.crt: {name, kind, group}. By default the chart adds a CA of its own.
+  issuerRef: {}
+
+publisher:
+  # More than one needs store.url.
+  replicas: 1
+  # Not used with store.url. The claim outlasts the release.
+  persistence:
+    existingClaim: ""
+    # By default the cluster's default class.
+    storageClass: ""
+    size: 1Gi
+  # Seconds, as in [serve].
+  serve:
+    poll: 2
+    fullRead: 3600
+    heartbeat: 30
+  # A Secret with tls.crt, tls.key and ca.crt, for RELEASE-publisher.NAMESPACE.svc.
+  existingTlsSecret: ""
+  # For a cloud's workload identity.
+  serviceAccountAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+webhook:
+  # Turn it off to use `whosit kube inject` instead.
+  enabled: true
+  # Slinky's pods that are injected unasked. Any pod can have the label whosit/inject: "true" or "false".
+  components: [controller, restapi, accounting, login, worker]
+  replicas: 2
+  timeoutSeconds: 10
+  sidecarMemoryLimit: 512Mi
+  # A Secret with tls.crt, tls.key and ca.crt, for RELEASE-webhook.NAMESPACE.svc.
+  existingTlsSecret: ""
+  # That certificate's CA, in PEM. With it, nothing in the chart has a right outside a namespace.
+  caBundle: ""
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
+keeper:
+  # Without it, all keys and certificates and the followers' Secrets are yours to provide.
+  enabled: true
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 128Mi}
+
+networkPolicy:
+  enabled: true
+  # Who else may reach the publisher. Pods with hostNetwork need their nodes' addresses here:
+  #   - ipBlock: {cidr: 10.0.0.0/16}
+  extraPeers: []
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # The NetworkPolicy lets this namespace in.
+  prometheusNamespace: monitoring
+
+# The rest is for all of the chart's own pods.
+logFormat: text
+# "[::]" where pods have IPv6 addresses.
+listenAddress: 0.0.0.0
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+# Set the three ids to null where the cluster assigns them, as OpenShift does.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
