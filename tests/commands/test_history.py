@@ -83,7 +83,8 @@ def test_a_lock_outlasts_a_rename_and_a_return(whosit, sync, record):
     whosit.ok("lock", "2004", "--reason", "ticket 81")
     assert (record("user04")["locked"], record("user05")["locked"]) == (True, False)
     assert output("id", "-u", "user04") == "2004\n"
-    assert "user04 (uid 2004)" in whosit.ok("status") and "ticket 81" in whosit.ok("status")
+    assert "user04 (uid 2004)" in whosit.ok("status")
+    assert "ticket 81" in whosit.ok("status")
 
     sync(without=["user04"], more=ldif.user("renamed", 2004, 5000, nsUniqueId="id2004"))
     assert record("renamed")["locked"]
@@ -124,7 +125,8 @@ def test_a_rollback_says_who_comes_back_and_stays_until_released(whosit, sync):
     assert "rollback --release" in sync(["user09"], ["user00"], newcomer, HELD).stderr
     assert whosit.ok("diff", 1) == ""
     status = whosit("status")
-    assert status.status == HELD and "rolled back  to generation 1" in status.stdout
+    assert status.status == HELD
+    assert "rolled back  to generation 1" in status.stdout
 
     whosit.ok("rollback", "--release")
     assert [whosit("id", name).status for name in ["newcomer", "user09"]] == [DONE, NO_SUCH_ENTRY]
@@ -138,7 +140,8 @@ def test_lock_outs_survive_a_rollback_and_flow_during_it(whosit, sync, record):
     whosit.ok("lock", "user03")
     whosit.ok("rollback", 1)
     assert [record(f"user0{n}")["disabled"] for n in range(3)] == [False, True, True]
-    assert record("user03")["locked"] and record("user05")["expires"]
+    assert record("user03")["locked"]
+    assert record("user05")["expires"]
 
     sync(user04=disabled, status=HELD)
     assert record("user04")["disabled"]
@@ -149,7 +152,8 @@ def test_a_release_goes_through_the_guard(whosit, sync):
     whosit.ok("approve", json.loads(whosit("status", "--json").stdout)["id_of_all_holds"])
     whosit.ok("rollback", 1)
     released = whosit("rollback", "--release")
-    assert released.status == HELD and "20 of 30 users would be removed" in released.stderr
+    assert released.status == HELD
+    assert "20 of 30 users would be removed" in released.stderr
     assert whosit("id", "user29").status == DONE
 
 

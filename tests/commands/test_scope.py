@@ -55,5 +55,6 @@ def test_the_files_of_the_others_can_keep_an_owner(whosit, sync):
 def test_a_scope_that_cannot_be_meant_changes_nothing(whosit, sync, scope, words):
     sync('groups = ["hpc"]')
     result = sync(scope)
-    assert result.status == FAILED and words in result.stderr
+    assert result.status == FAILED
+    assert words in result.stderr
     assert output("id", "-u", "ann") == "2001\n"

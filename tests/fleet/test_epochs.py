@@ -37,7 +37,8 @@ def test_locks_and_rollbacks_reach_followers_with_the_directory_down(team, publi
     team.kill()
     assert "+ user user02" in published.ok("rollback", 1)
     follower.ok("sync")
-    assert follower.has_user("user02") and is_locked(follower, "user01")
+    assert follower.has_user("user02")
+    assert is_locked(follower, "user01")
     assert [line.split()[2] for line in follower.ok("log").splitlines()[:2]] == [
         "rollback",
         "sync:",
@@ -46,7 +47,8 @@ def test_locks_and_rollbacks_reach_followers_with_the_directory_down(team, publi
     published.ok("unlock", "user01")
     published.ok("rollback", "--release")
     assert json.loads(follower.ok("sync", "--json"))["by_delta"]
-    assert not follower.has_user("user02") and not is_locked(follower, "user01")
+    assert not follower.has_user("user02")
+    assert not is_locked(follower, "user01")
 
 
 def test_a_successor_can_roll_back_to_before_its_time(published, follower, new_publisher):
@@ -70,7 +72,8 @@ def test_a_lost_store_is_started_again_from_the_publishers_disk(published, follo
     assert "begins with generation 2" in published.ok("new-epoch")
     published.ok("lock", "user02")
     follower.ok("sync")
-    assert is_locked(follower, "user01") and is_locked(follower, "user02")
+    assert is_locked(follower, "user01")
+    assert is_locked(follower, "user02")
 
 
 def test_a_restored_backup_is_refused_until_a_new_epoch(
@@ -88,7 +91,8 @@ def test_a_restored_backup_is_refused_until_a_new_epoch(
     successor.ok("new-epoch")
     follower.ok("sync")
     assert follower.read("manifest")["generation"] == 2
-    assert is_locked(follower, "user01") and not is_locked(follower, "user02")
+    assert is_locked(follower, "user01")
+    assert not is_locked(follower, "user02")
     for name in nodes.NAMES[10:]:
         team.apply(ldif.deletion(ldif.user_dn(name)))
     assert successor("sync").status == HELD
@@ -175,7 +179,8 @@ def test_what_a_newer_publisher_adds_is_passed_over(published, new_follower, fol
         head.write_text(json.dumps(manifest | more) + "\n[]\n")
         result = newcomer("sync")
         assert result.status == status
-    assert "upgrade this one" in result.stderr and newcomer.has_user("user00")
+    assert "upgrade this one" in result.stderr
+    assert newcomer.has_user("user00")
 
 
 def test_a_store_is_followed_with_no_config(published, folder, signing_key, whosit):
@@ -206,4 +211,5 @@ def test_a_store_is_followed_with_no_config(published, folder, signing_key, whos
 def test_tables_that_do_not_go_together_are_refused(store, whosit, tmp_path, config, words):
     (tmp_path / "whosit.toml").write_text(config)
     status, stdout, _ = whosit("config", "check", tmp_path / "whosit.toml")
-    assert status == FAILED and words in stdout
+    assert status == FAILED
+    assert words in stdout
