@@ -52,7 +52,9 @@ class Publisher:
         """Fills the volumes of the chart's pod from `secrets`, as the kubelet would."""
         release = Release(values)
         self._container = release.container("publisher")
-        objects = self.secrets | {it["metadata"]["name"]: it["data"] for it in release.all("ConfigMap")}
+        objects = self.secrets | {
+            it["metadata"]["name"]: it["data"] for it in release.all("ConfigMap")
+        }
         volumes = {it["name"]: it for it in release.pods()["publisher"]["spec"]["volumes"]}
         for mount in self._container["volumeMounts"]:
             volume, at = volumes[mount["name"]], self._root / mount["mountPath"].lstrip("/")
@@ -111,7 +113,10 @@ def publisher(image, tmp_path, whosit, authority):
     whosit.ok("keygen", tmp_path / "key")
     keys = {name: (tmp_path / name).read_text() for name in ("key", "key.pub")}
     tls = zip(("tls.crt", "tls.key"), map(Path.read_text, authority.issue()), strict=True)
-    publisher.secrets = {"whosit-keys": keys | {"token": "t" * 32}, "whosit-publisher-tls": dict(tls)}
+    publisher.secrets = {
+        "whosit-keys": keys | {"token": "t" * 32},
+        "whosit-publisher-tls": dict(tls),
+    }
     yield publisher
     publisher.stop()
     shutil.rmtree(tmp_path / "root")
@@ -176,7 +181,10 @@ def test_the_publisher_follows_its_secret_from_one_format_to_the_other(
 def test_kerberos_loads_and_finds_its_two_files(publisher, start_slapd, tmp_path):
     commands = f"addent -password -p reader@HPC.TEST -k 1 -e aes128-cts\nx\nwkt {tmp_path}/keytab\n"
     output("ktutil", stdin=commands)
-    publisher.secrets["files"] = {"conf": "[realms]\nHPC.TEST = {\nkdc = 127.0.0.1:1\n}\n", "tab": ""}
+    publisher.secrets["files"] = {
+        "conf": "[realms]\nHPC.TEST = {\nkdc = 127.0.0.1:1\n}\n",
+        "tab": "",
+    }
     url = start_slapd().url.replace("127.0.0.1", "localhost")
     publisher.secrets[CREDENTIALS] = {"sssd.conf": sssd_conf(url, "ldap_sasl_mech = GSSAPI")}
     files = [file("/etc/krb5.conf", "conf"), file("/etc/krb5.keytab", "tab")]

@@ -217,4 +217,9 @@ def test_only_followers_and_prometheus_reach_the_publisher():
 def test_the_longest_release_name_gives_valid_names():
     release = Release(FULL, name="r" * 53, namespace="456")
     assert all(len(it["metadata"]["name"]) <= 63 for it in release.all("Service", "Deployment"))
-    assert {it["metadata"].get("namespace") for it in release.objects} == {"456", "123", "slurm", None}
+    assert {it["metadata"].get("namespace") for it in release.objects} == {
+        "456",
+        "123",
+        "slurm",
+        None,
+    }
