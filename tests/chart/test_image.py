@@ -1,4 +1,4 @@
-"""The image, and the chart's publisher run from it in a chroot, with its volumes as plain folders."""
+"""The image, and the chart's publisher in a chroot of it, with plain folders for its volumes."""
 
 import hashlib
 import io
@@ -10,13 +10,13 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from release import CREDENTIALS, DEPLOY, Release
 
 from harness.commands import BINARY, DONE, output, run
 from harness.ldif import BASE, user
 from harness.polling import wait_for
 from harness.serve import swap
 from harness.slapd import READER_DN, READER_PASSWORD
+from release import CREDENTIALS, DEPLOY, Release
 
 BUILD = DEPLOY / "image/build.py"
 USER = 65532
@@ -151,7 +151,8 @@ def test_the_image_has_one_program_and_little_else(image):
 
 def test_what_is_not_whosit_makes_no_image(tmp_path):
     status, _, stderr = run(BUILD, "/bin/true", tmp_path / "image.tar")
-    assert status == 1 and "is not a whosit" in stderr
+    assert status == 1
+    assert "is not a whosit" in stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -199,7 +200,8 @@ def test_slinkys_default_config_publishes_nobody(publisher):
     publisher.secrets[CREDENTIALS] = {"sssd.conf": conf}
     publisher.mount({})
     status, _, stderr = publisher.whosit("sync")
-    assert status != DONE and "no user" in stderr
+    assert status != DONE
+    assert "no user" in stderr
 
 
 def test_a_bucket_and_files_in_nested_folders_make_a_good_config(publisher, tmp_path):

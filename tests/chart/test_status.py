@@ -129,13 +129,15 @@ def test_no_publisher_needs_attention(cluster):
     cluster.pods.clear()
     cluster.add("alone", answer())
     status, _, stderr = cluster.status()
-    assert status == HELD and "there is no publisher" in stderr
+    assert status == HELD
+    assert "there is no publisher" in stderr
 
 
 def test_a_pods_words_cannot_steer_the_terminal(cluster):
     cluster.add("loud", answer(failure="\x1b[2Jgone"))
     stdout = cluster.status().stdout
-    assert "gone" in stdout and "\x1b" not in stdout
+    assert "gone" in stdout
+    assert "\x1b" not in stdout
 
 
 def test_the_context_and_the_namespace_reach_kubectl(cluster):
@@ -149,8 +151,10 @@ def test_the_context_and_the_namespace_reach_kubectl(cluster):
 
 def test_a_missing_or_refused_kubectl_is_a_failure(whosit, tmp_path):
     status, _, stderr = whosit("kube", "status", env={"PATH": str(tmp_path)})
-    assert status == FAILED and "there is no kubectl" in stderr
+    assert status == FAILED
+    assert "there is no kubectl" in stderr
     (tmp_path / "kubectl").write_text("#!/bin/sh\necho 'pods is forbidden' >&2; exit 1")
     (tmp_path / "kubectl").chmod(0o755)
     status, _, stderr = whosit("kube", "status", env={"PATH": str(tmp_path)})
-    assert status == FAILED and "cannot list the pods: pods is forbidden" in stderr
+    assert status == FAILED
+    assert "cannot list the pods: pods is forbidden" in stderr

@@ -4,9 +4,9 @@ import json
 
 import pytest
 import yaml
-from release import CHART, CREDENTIALS, HELM, Release, matches, template
 
 from harness.commands import output, run
+from release import CHART, CREDENTIALS, HELM, Release, matches, template
 
 BUCKET = {"url": "s3://hpc/whosit", "region": "eu-west-1", "secretName": "aws"}
 FULL = {
@@ -63,7 +63,8 @@ def test_rendering_is_deterministic_and_makes_no_secret_or_hook(values):
 
 def test_the_secret_is_required():
     status, _, stderr = run(HELM, "template", "whosit", CHART)
-    assert status != 0 and "/config/secretName" in stderr
+    assert status != 0
+    assert "/config/secretName" in stderr
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,8 @@ def test_the_secret_is_required():
 )
 def test_bad_values_are_refused(values, words):
     status, _, stderr = template(values)
-    assert status != 0 and words in stderr
+    assert status != 0
+    assert words in stderr
 
 
 @either
@@ -141,7 +143,8 @@ def test_every_pod_is_restricted_and_has_a_budget(values):
     release = Release(values)
     for component, pod in release.pods().items():
         security, container = pod["spec"]["securityContext"], release.container(component)
-        assert security["runAsNonRoot"] and security["seccompProfile"]["type"] == "RuntimeDefault"
+        assert security["runAsNonRoot"]
+        assert security["seccompProfile"]["type"] == "RuntimeDefault"
         assert container["securityContext"] == {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
@@ -149,7 +152,8 @@ def test_every_pod_is_restricted_and_has_a_budget(values):
         }
         kinds = {key for volume in pod["spec"].get("volumes", []) for key in volume} - {"name"}
         assert kinds <= {"configMap", "secret", "projected", "emptyDir", "persistentVolumeClaim"}
-        assert container["resources"]["requests"] and container["resources"]["limits"]
+        assert container["resources"]["requests"]
+        assert container["resources"]["limits"]
 
 
 @either

@@ -45,4 +45,5 @@ def test_both_configs_count_and_each_keeps_its_own_folder(whosit, config, tmp_pa
 )
 def test_a_refusal_names_the_place_or_the_cure(whosit, config, outer, files, words):
     status, stdout, stderr = whosit("config", "check", config(outer, files))
-    assert status == FAILED and words in stdout + stderr
+    assert status == FAILED
+    assert words in stdout + stderr
