@@ -1,4 +1,4 @@
-//! The static helper, which runs in other people's images and asks nothing of them, not even a libc.
+//! The static helper, which runs in other people's images and needs no libc of theirs.
 //!
 //! The build script of the `whosit` crate compiles it into a program, with `panic=abort` and
 //! therefore without `std`. Cargo's own build of this crate serves lints.

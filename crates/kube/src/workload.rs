@@ -7,7 +7,7 @@ use crate::{Earlier, Refusal, Settings, inject, pod};
 
 const SLINKY_GROUP: &str = "slinky.slurm.net";
 
-/// Injects every pod that `object` describes, unless it has opted out. Other kinds stay as they are.
+/// Injects every pod that `object` describes, unless it has opted out.
 pub(crate) fn inject_all(object: &mut Value, settings: &Settings) -> Result<(), Refusal> {
     let kind = object["kind"].as_str().unwrap_or_default().to_owned();
     if kind.ends_with("List")

@@ -68,8 +68,8 @@ impl<'a> Line<'a> {
         })
     }
 
-    /// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both. A
-    /// `[SUCCESS=merge]` binds its two neighbours, so it is passed over.
+    /// Straight after the last local service, so that a `[NOTFOUND=return]` there applies to both.
+    /// A `[SUCCESS=merge]` binds its two neighbours, so it is passed over.
     fn addition(self) -> Option<(usize, &'static [u8])> {
         let words = self.words().map(|at| (at.end, self.text.get(at).unwrap_or_default()));
         if words.clone().any(|(_, word)| word == SERVICE) {
