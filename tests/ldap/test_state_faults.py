@@ -146,7 +146,7 @@ DAMAGE = {"flipped": flip_a_byte, "emptied": lambda path: path.write_bytes(b""),
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("name", sorted(GENERATION_FILES))
+@pytest.mark.parametrize("name", sorted(GENERATION_FILES - {"trace.json"}))
 def test_the_next_sync_repairs_a_damaged_generation(server, whosit, name, damage):
     before = served.everything()
     DAMAGE[damage](STATE / "current" / name)
@@ -157,6 +157,14 @@ def test_the_next_sync_repairs_a_damaged_generation(server, whosit, name, damage
     assert "generation 2 installed" in stdout
     assert served.everything() == before
     whosit.ok("status")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_trace_costs_only_explain_until_the_next_sync(server, whosit, damage):
+    DAMAGE[damage](STATE / "current/trace.json")
+    assert "trace.json" in whosit("explain", people.NAMES[0]).stderr
+    assert "generation 1 unchanged" in whosit.ok("sync")
+    whosit.ok("explain", people.NAMES[0])
 
 
 @pytest.mark.parametrize("name", sorted(GENERATION_FILES - {"snapshot"}))
