@@ -42,7 +42,7 @@ groups:
           runbook: docs/serve.md#whositchangesheld
 
       - alert: WhositRolledBack
-        expr: whosit_rolled_back == 1
+        expr: whosit_rolled_back == 1 unless on (job, instance) whosit_build_info{role="follower"}
         for: 4h
         labels:
           severity: warning

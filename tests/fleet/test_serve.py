@@ -199,7 +199,9 @@ def test_holds_and_rollbacks_show_in_the_metrics(directory, start_serve):
     assert "uid=10099" in follower.ok("id", "bob")
     assert publisher.metric("whosit_rolled_back") == 0
     publisher.ok("rollback", "1")
-    publisher.wait_for(lambda: publisher.metric("whosit_rolled_back") == 1, "the rollback")
+    for serve in publisher, follower:
+        serve.wait_for(lambda it=serve: it.metric("whosit_rolled_back") == 1, "the rollback")
+    assert "rolled back  to generation 1, on the publisher" in follower.ok("status")
     assert publisher.log().count("held: ") == 1
 
 

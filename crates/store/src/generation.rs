@@ -49,6 +49,8 @@ pub struct Lineage {
     pub revision: u64,
     /// How many changes the publisher holds.
     pub holds: usize,
+    /// The generation that the publisher serves again, while a rollback is in force.
+    pub rolled_back_to: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

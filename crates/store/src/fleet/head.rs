@@ -34,6 +34,7 @@ pub(super) struct Head {
     pub(super) created: Timestamp,
     pub(super) source_read: Timestamp,
     pub(super) holds: usize,
+    pub(super) rolled_back_to: Option<u64>,
     /// A whole snapshot of this generation or a recent one, which is its number.
     pub(super) full: Link,
     pub(super) step: Option<Link>,
@@ -125,8 +126,8 @@ impl Head {
     }
 
     pub(super) fn lineage(&self, role: Role, url: String) -> Lineage {
-        let Self { epoch, revision, holds, .. } = *self;
-        Lineage { role, url, id: self.store_id.clone(), epoch, revision, holds }
+        let Self { epoch, revision, holds, rolled_back_to, .. } = *self;
+        Lineage { role, url, id: self.store_id.clone(), epoch, revision, holds, rolled_back_to }
     }
 }
 

@@ -131,6 +131,7 @@ impl Session<'_> {
             created: manifest.created,
             source_read: manifest.source_read,
             holds: report.holds.len(),
+            rolled_back_to: record.rollback.as_ref().map(|it| it.generation),
             full,
             step,
             ledger: put(Folder::Ledgers, revision, &ledger, last.map(|it| &it.ledger))?,

@@ -73,11 +73,15 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
     Ok(if is_settled { Exit::Done } else { Exit::NeedsAttention })
 }
 
-fn print_store(Lineage { role, url, id, epoch, holds, .. }: &Lineage) -> io::Result<()> {
+fn print_store(store: &Lineage) -> io::Result<()> {
+    let Lineage { role, url, id, epoch, holds, rolled_back_to, .. } = store;
     let label = if *role == Role::Follower { "follows" } else { "published to" };
     line(format_args!("{label:<12} {url} (store {id}, epoch {epoch})"))?;
     if *role == Role::Follower && *holds > 0 {
         line(format_args!("held         {}, on the publisher", count(*holds, "change")))?;
+    }
+    if let (Role::Follower, Some(generation)) = (role, rolled_back_to) {
+        line(format_args!("rolled back  to generation {generation}, on the publisher"))?;
     }
     Ok(())
 }

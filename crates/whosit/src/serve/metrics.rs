@@ -60,9 +60,7 @@ impl Page {
         self.gauge("memberships", "Memberships in the snapshot", counts.memberships as u64);
         self.gauge("snapshot_bytes", "The size of the snapshot", manifest.bytes);
         self.gauge("held_changes", "Changes that wait for approval", served.holds as u64);
-        if let Some(is_rolled_back) = served.is_rolled_back {
-            self.gauge("rolled_back", "Whether a rollback is in force", is_rolled_back.into());
-        }
+        self.gauge("rolled_back", "Whether a rollback is in force", served.is_rolled_back.into());
     }
 
     fn sources(&mut self, readings: Vec<(&str, Reading)>) {

@@ -37,8 +37,7 @@ pub(super) struct Facts {
 pub(super) struct Served {
     pub(super) manifest: Manifest,
     pub(super) holds: usize,
-    /// A follower cannot tell.
-    pub(super) is_rolled_back: Option<bool>,
+    pub(super) is_rolled_back: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -118,8 +117,10 @@ impl Status {
         let known = self.facts().served.clone().filter(|it| is_same(&it.manifest, manifest));
         let is_new = known.is_none();
         let served = match known {
-            Some(known) => Served { manifest: manifest.clone(), ..known },
-            None => Served::read(&generation),
+            Some(known) if manifest.store.is_none() => {
+                Served { manifest: manifest.clone(), ..known }
+            }
+            _ => Served::read(&generation),
         };
         self.facts().served = Some(served.clone());
         if is_new {
@@ -144,12 +145,14 @@ impl Served {
     /// A damaged report or record is the feed's to mend.
     fn read(generation: &Generation) -> Self {
         let manifest = generation.manifest.clone();
-        let holds = match &manifest.store {
-            Some(store) => store.holds,
-            None => generation.report().map_or(0, |report| report.holds.len()),
+        let (holds, is_rolled_back) = match &manifest.store {
+            Some(store) => (store.holds, store.rolled_back_to.is_some()),
+            None => (
+                generation.report().map_or(0, |report| report.holds.len()),
+                generation.record().is_ok_and(|record| record.rollback.is_some()),
+            ),
         };
-        let record = generation.record().ok().filter(|_| !generation.is_followed());
-        Self { manifest, holds, is_rolled_back: record.map(|it| it.rollback.is_some()) }
+        Self { manifest, holds, is_rolled_back }
     }
 
     /// The seconds since the directory was last read, here or by the publisher.
