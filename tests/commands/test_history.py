@@ -164,3 +164,12 @@ def test_the_history_is_pruned(whosit, sync):
     assert len(list((STATE / "history").iterdir())) == 200
     assert whosit("diff", 2).status == NO_SUCH_ENTRY
     assert whosit.ok("diff", 3) == ""
+
+
+def test_a_record_from_before_there_were_locks_keeps_its_ids(sync):
+    sync(without=["user09"])
+    path = STATE / "current/record.json"
+    old = json.loads(path.read_text())
+    path.write_text(json.dumps({key: old[key] for key in ["retired", "approvals", "slices"]}))
+    heir = ldif.user("heir", 2009, 5000)
+    assert "it was user09's" in sync(["user09"], more=heir, status=HELD).stderr

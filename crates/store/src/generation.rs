@@ -84,13 +84,16 @@ pub struct Report {
     pub guard: Settings,
 }
 
-/// What each generation hands on to the next.
+/// What each generation hands on to the next. A field that is added needs a default, or an upgrade
+/// takes the record for damaged and forgets who held each id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub retired: Retired,
+    #[serde(default)]
     pub recent: Recent,
     pub approvals: Vec<Approval>,
     pub slices: KeptSlices,
+    #[serde(default)]
     pub locks: Vec<Lock>,
     pub rollback: Option<Rollback>,
 }
