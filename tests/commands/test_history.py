@@ -173,3 +173,23 @@ def test_a_record_from_before_there_were_locks_keeps_its_ids(sync):
     path.write_text(json.dumps({key: old[key] for key in ["retired", "approvals", "slices"]}))
     heir = ldif.user("heir", 2009, 5000)
     assert "it was user09's" in sync(["user09"], more=heir, status=HELD).stderr
+
+
+@pytest.mark.parametrize("others", ["omit", "names"])
+@pytest.mark.parametrize("kept_by", ["hold", "rollback"])
+def test_lock_outs_reach_those_kept_in_a_scope(whosit, record, tmp_path, others, kept_by):
+    config, source = tmp_path / "whosit.toml", tmp_path / "scoped.ldif"
+    scope = f'[scope]\ngroups = ["lab"]\nothers = "{others}"\n'
+    config.write_text(f'[[source]]\nfrom = "{source}"\n{scope}')
+
+    def sync(members, **changes):
+        users = [ldif.user(name, uid, **changes.get(name, {})) for name, uid in PEOPLE.items()]
+        source.write_text("".join(users) + ldif.group("lab", 6000, members))
+        return whosit("sync", "--config", config).status
+
+    assert sync(list(PEOPLE)) == DONE
+    if kept_by == "rollback":
+        whosit.ok("rollback", 1)
+    assert sync(["user00"], user01={"nsAccountLock": "true"}, user02={"shadowExpire": 9}) == HELD
+    assert [record(f"user0{n}")["disabled"] for n in range(4)] == [False, True, False, False]
+    assert record("user02")["expires"]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use whosit_snapshot::{self as stored, Error, Snapshot};
 
 use crate::load::text;
-use crate::model::Directory;
+use crate::model::{Directory, User};
 
 /// Whom `whosit lock` named. Any one of the three finds her, so a lock outlasts a rename, and a
 /// deletion with a new entry after it.
@@ -46,7 +46,7 @@ struct LockOut {
 impl LockOuts {
     pub fn of(directory: &Directory) -> Self {
         let mut all = Self::default();
-        for user in &directory.users {
+        for user in directory.users.iter().chain(&directory.locked_out_outsiders) {
             let lock_out = LockOut { disabled: user.disabled, expires: user.expires };
             all.add(user.name.as_bytes(), &user.origin.id, lock_out);
         }
@@ -72,6 +72,15 @@ impl LockOuts {
             }
         }
         Ok(())
+    }
+
+    /// Only ever takes access away.
+    pub(crate) fn apply(&self, user: &mut User) {
+        let by_name = self.by_name.get(user.name.as_bytes());
+        for it in by_name.into_iter().chain(self.by_source_id.get(&*user.origin.id)) {
+            user.disabled |= it.disabled;
+            user.expires = user.expires.into_iter().chain(it.expires).min();
+        }
     }
 
     /// The first word on each account stands, so the newest generation is added first.
@@ -105,14 +114,7 @@ impl Directory {
         }
     }
 
-    /// Only ever takes access away.
     pub fn carry(&mut self, lock_outs: &LockOuts) {
-        for user in &mut self.users {
-            let by_name = lock_outs.by_name.get(user.name.as_bytes());
-            for it in by_name.into_iter().chain(lock_outs.by_source_id.get(&*user.origin.id)) {
-                user.disabled |= it.disabled;
-                user.expires = user.expires.into_iter().chain(it.expires).min();
-            }
-        }
+        self.users.iter_mut().for_each(|user| lock_outs.apply(user));
     }
 }

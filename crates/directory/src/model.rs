@@ -14,6 +14,8 @@ pub struct Directory {
     pub(crate) groups: Vec<Group>,
     pub(crate) member_names: Names,
     pub(crate) names_only: NamesOnly,
+    /// Those outside the scope who are disabled or expire. A hold or a rollback may still serve them.
+    pub(crate) locked_out_outsiders: Vec<User>,
 }
 
 impl Directory {

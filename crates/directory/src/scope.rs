@@ -49,11 +49,13 @@ impl Resolved {
         let gid_of =
             |name: &String| directory.gid_of(name).ok_or_else(|| NoSuchGroup(name.clone()));
         let mut gids = scope.groups.iter().map(gid_of).collect::<Result<HashSet<_>, _>>()?;
-        let Directory { users, groups, member_names, names_only, .. } = directory;
+        let Directory { users, groups, member_names, names_only, locked_out_outsiders, .. } =
+            directory;
 
         let is_member =
             |user: &User| user.gids.iter().chain([&user.gid]).any(|it| gids.contains(it));
         let outsiders: Vec<_> = users.extract_if(.., |user| !is_member(user)).collect();
+        locked_out_outsiders.extend(outsiders.iter().filter_map(lock_out));
         gids.extend(users.iter().flat_map(|user| user.gids.iter().chain([&user.gid])));
         let unused: Vec<_> = groups.extract_if(.., |group| !gids.contains(&group.gid)).collect();
         let mut is_inside = vec![false; member_names.len()];
@@ -105,6 +107,14 @@ impl Directory {
             });
         }
     }
+}
+
+/// No more of a user than it takes to find her and shut her out.
+fn lock_out(&User { ref name, ref origin, disabled, expires, .. }: &User) -> Option<User> {
+    (disabled || expires.is_some()).then(|| {
+        let origin = Origin { id: origin.id.clone(), ..Origin::default() };
+        User { name: name.clone(), origin, disabled, expires, ..User::default() }
+    })
 }
 
 /// Whatever refuses a disabled account refuses this one too.

@@ -7,6 +7,7 @@ use super::HeldAccess;
 use super::changes::{Before, Held};
 use crate::limits::MAX_SOURCES;
 use crate::load::{self, text};
+use crate::lockout::LockOuts;
 use crate::model::{Directory, make_set, remove_places};
 
 pub(super) fn undo(
@@ -135,15 +136,13 @@ impl Undo<'_> {
         let before = self.before;
         let mut places: Places =
             (0..before.users.len()).map(|old| before.user_pairs.new_of(old)).collect();
-        let replaces = before.user_pairs.replaces.iter();
-        let locked: HashSet<_> = replaces
-            .filter(|(new, _)| self.directory.users[**new].disabled)
-            .map(|(_, old)| old)
-            .collect();
+        // The source may still know her: outside the scope, or as the entry that took her name.
+        let lock_outs = LockOuts::of(self.directory);
         for &old in &self.held.kept_users {
             let mut user = load::user(&before.snapshot, &before.user(old)?)?;
             user.domain = self.domain_now(user.domain);
-            user.disabled |= self.access == HeldAccess::Suspend || locked.contains(&old);
+            user.disabled |= self.access == HeldAccess::Suspend;
+            lock_outs.apply(&mut user);
             user.gids.clear();
             places[old] = Some(self.directory.users.len());
             self.directory.users.push(user);
