@@ -193,3 +193,11 @@ def test_lock_outs_reach_those_kept_in_a_scope(whosit, record, tmp_path, others,
     assert sync(["user00"], user01={"nsAccountLock": "true"}, user02={"shadowExpire": 9}) == HELD
     assert [record(f"user0{n}")["disabled"] for n in range(4)] == [False, True, False, False]
     assert record("user02")["expires"]
+
+
+@pytest.mark.parametrize("name", ["record.json", "snapshot"])
+def test_a_damaged_generation_loses_no_lock(whosit, sync, record, name):
+    whosit.ok("lock", "user03")
+    (STATE / "current" / name).unlink()
+    assert name in sync().stderr
+    assert (record("user03")["locked"], record("user04")["locked"]) == (True, False)

@@ -124,6 +124,12 @@ def test_a_followers_state_can_seed_a_new_store(follower, new_publisher, folder)
     assert is_locked(follower, "user01")
 
 
+def test_a_follower_that_turns_to_the_directory_keeps_the_locks(published, follower):
+    follower.config.write_text(published.toml.split("[store]")[0])
+    follower.ok("sync")
+    assert is_locked(follower, "user01")
+
+
 def test_old_objects_are_pruned_and_a_laggard_still_gets_there(published, follower, folder):
     for _ in range(105):
         published.ok("lock", "user02")

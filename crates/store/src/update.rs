@@ -234,7 +234,7 @@ impl Editor<'_> {
     /// if that stays.
     fn commit(&mut self, mut files: Files<'_>, same: Option<&Baseline>) -> Result<Manifest, Error> {
         files.manifest.store = self.session.as_mut().map(|it| it.publish(&files)).transpose()?;
-        match same.filter(|it| it.is_intact && !it.generation.is_followed()) {
+        match same.filter(|it| it.is_complete()) {
             Some(same) => self.writer.refresh(&same.generation, &files)?,
             None => self.writer.install(&files)?,
         }

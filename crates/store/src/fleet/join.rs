@@ -2,15 +2,14 @@
 
 use std::cmp::Ordering;
 
-use jiff::Timestamp;
-use whosit_directory::{Finding, Person, patch};
+use whosit_directory::{Finding, patch};
 
 use super::fetch::{Fetcher, fault, unpack};
 use super::follow::behind;
 use super::head::{Folder, Head};
 use super::publish::{Publisher, Session, StoredLedger};
 use crate::baseline::Baseline;
-use crate::generation::{FORMAT, Lock, Manifest, Role};
+use crate::generation::{FORMAT, Manifest, Role};
 use crate::update::Editor;
 use crate::writer::{Files, Ledger};
 use crate::{Error, HEAD, State};
@@ -20,9 +19,8 @@ impl<'a> Editor<'a> {
         let local = self.writer.last_manifest()?;
         let order = standing(session.head.as_ref(), local.as_ref());
         let order = order.map_err(|problem| fault(session.objects, HEAD, problem))?;
-        let is_whole = |it: &Baseline| it.is_intact && !it.generation.is_followed();
         if let Some(head) = &session.head
-            && (order.is_gt() || !self.baseline().is_some_and(is_whole))
+            && (order.is_gt() || !self.baseline().is_some_and(Baseline::is_complete))
         {
             self.adopt(&session, head)?;
         }
@@ -49,7 +47,7 @@ impl<'a> Editor<'a> {
         let manifest = head.manifest(Role::Publisher, session.objects.to_string());
         let have = self.baseline().map(|it| &it.generation);
         let same = self.baseline().filter(|it| {
-            (it.is_intact && !it.generation.is_followed())
+            it.is_complete()
                 && (it.manifest().generation, &it.manifest().digest)
                     == (manifest.generation, &manifest.digest)
         });
@@ -101,7 +99,6 @@ impl State {
         &self,
         publisher: &Publisher,
         store_id: Option<&str>,
-        now: Timestamp,
     ) -> Result<Manifest, Error> {
         let mut editor = self.edit_alone(None)?;
         let (mut session, _) = publisher.open_any()?;
@@ -115,10 +112,7 @@ impl State {
             }
             _ => {}
         }
-        let mut baseline = editor.take_baseline()?;
-        if baseline.generation.is_followed() {
-            baseline.record.locks = locks_in(&baseline, now)?;
-        }
+        let baseline = editor.take_baseline()?;
         let known = lineage.map(|it| it.epoch).max(head.as_ref().map(|it| it.epoch));
         let id = store_id.or(ids[0].or(ids[1]).map(String::as_str));
         let (fresh_id, epoch) = session.start;
@@ -150,17 +144,4 @@ fn standing(head: Option<&Head>, local: Option<&Manifest>) -> Result<Ordering, S
             format!("{behind}. If the store was restored from a backup, run `whosit new-epoch`")
         }),
     }
-}
-
-/// A follower has no record, but its snapshot says who is locked.
-fn locks_in(baseline: &Baseline, at: Timestamp) -> Result<Vec<Lock>, Error> {
-    let mut locks = Vec::new();
-    for user in baseline.snapshot()?.users() {
-        let user = user.map_err(|error| baseline.generation.damaged(error))?;
-        if user.notes.is_locked() {
-            let reason = "locked in the epoch before".into();
-            locks.push(Lock { user: Person::of(&user), reason, by: "new-epoch".into(), at });
-        }
-    }
-    Ok(locks)
 }

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use jiff::Timestamp;
 use serde_json::json;
 use whosit_net::SigningKey;
 use whosit_store::{Followed, Follower, State};
@@ -44,7 +43,7 @@ pub(crate) fn new_epoch(paths: &Paths, id: Option<&str>, format: Format) -> anyh
     let (state, (config, _)) = (paths.state(), config::load(paths, None)?);
     let publisher = feed::publisher(&config, &state)?;
     let publisher = publisher.context("only a publisher can begin an epoch; add `[publish]`")?;
-    let manifest = feed::until_first(|| Ok(state.new_epoch(&publisher, id, Timestamp::now())?))?;
+    let manifest = feed::until_first(|| Ok(state.new_epoch(&publisher, id)?))?;
     feed::tidy(&state, Some(&publisher));
     match (&manifest.store, format.json) {
         (Some(store), false) => output::line(format_args!(
