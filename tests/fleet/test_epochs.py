@@ -124,6 +124,25 @@ def test_a_followers_state_can_seed_a_new_store(follower, new_publisher, folder)
     assert is_locked(follower, "user01")
 
 
+def test_a_new_epoch_from_a_followers_state_keeps_what_the_store_knows(follower, new_publisher):
+    successor = new_publisher()
+    shutil.copytree(follower.state, successor.state, symlinks=True)
+    successor.ok("new-epoch")
+    assert "uid 0" in successor.read("record")["locks"][0]["by"]
+
+
+def test_a_new_epoch_overwrites_a_store_of_another_key_only_by_its_id(
+    published, folder, signing_key, tmp_path
+):
+    published.ok("keygen", tmp_path / "other")
+    published.config.write_text(published.toml.replace(str(signing_key), str(tmp_path / "other")))
+    head, known = (folder / "head").read_bytes(), published.read("manifest")["store"]["id"]
+    assert f"new-epoch --store-id {known}" in published.error("new-epoch")
+    assert (folder / "head").read_bytes() == head
+    published.ok("new-epoch", "--store-id", known)
+    published.ok("sync")
+
+
 def test_a_follower_that_turns_to_the_directory_keeps_the_locks(published, follower):
     follower.config.write_text(published.toml.split("[store]")[0])
     follower.ok("sync")

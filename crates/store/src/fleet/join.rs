@@ -20,7 +20,7 @@ impl<'a> Editor<'a> {
         let order = standing(session.head.as_ref(), local.as_ref());
         let order = order.map_err(|problem| fault(session.objects, HEAD, problem))?;
         if let Some(head) = &session.head
-            && (order.is_gt() || !self.baseline().is_some_and(Baseline::is_complete))
+            && self.lacks(order)
         {
             self.adopt(&session, head)?;
         }
@@ -40,6 +40,11 @@ impl<'a> Editor<'a> {
         }
         self.session.as_ref().map_or(Ok(()), Session::prune)?;
         Ok(self.finish())
+    }
+
+    /// Whether a store that stands so against this folder has anything that the folder has not.
+    fn lacks(&self, order: Ordering) -> bool {
+        order.is_gt() || !self.baseline().is_some_and(Baseline::is_complete)
     }
 
     fn adopt(&mut self, session: &Session<'_>, head: &Head) -> Result<(), Error> {
@@ -101,12 +106,18 @@ impl State {
         store_id: Option<&str>,
     ) -> Result<Manifest, Error> {
         let mut editor = self.edit_alone(None)?;
-        let (mut session, _) = publisher.open_any()?;
+        let (mut session, problem) = publisher.open_any()?;
         let (head, local) = (session.head.take(), editor.writer.last_manifest()?);
         let lineage = local.as_ref().and_then(|it| it.store.as_ref());
         let ids = [lineage.map(|it| &it.id), head.as_ref().map(|it| &it.store_id)];
+        // It may be another fleet's store, or hold newer locks under a key that is unknown here.
+        if let (Some(problem), None) = (problem, store_id) {
+            let id = ids[0].map_or("ID", String::as_str);
+            let cure = format!("To overwrite the store, run `whosit new-epoch --store-id {id}`");
+            return Err(fault(session.objects, HEAD, format!("{problem}. {cure}")));
+        }
         match (standing(head.as_ref(), local.as_ref()), &head) {
-            (Ok(Ordering::Greater), Some(head)) => editor.adopt(&session, head)?,
+            (Ok(order), Some(head)) if editor.lacks(order) => editor.adopt(&session, head)?,
             (Err(problem), Some(_)) if ids[0] != ids[1] && store_id.is_none() => {
                 return Err(fault(session.objects, HEAD, problem));
             }
