@@ -149,6 +149,18 @@ def test_a_follower_that_turns_to_the_directory_keeps_the_locks(published, follo
     assert is_locked(follower, "user01")
 
 
+@pytest.mark.parametrize("lost", ["snapshots", "deltas", "ledgers"])
+def test_objects_that_the_store_has_lost_are_written_again(
+    published, new_publisher, new_follower, folder, start_serve, lost
+):
+    published.ok("lock", "user01")
+    serve = start_serve(published.toml, published.state, full_read=0.5)
+    (folder / lost).rename(folder / "gone")
+    newcomer, successor = new_follower(), new_publisher()
+    serve.wait_for(lambda: newcomer("sync").status == successor("sync").status == 0, "the repair")
+    assert is_locked(newcomer, "user01") and is_locked(successor, "user01")
+
+
 def test_old_objects_are_pruned_and_a_laggard_still_gets_there(published, follower, folder):
     for _ in range(105):
         published.ok("lock", "user02")

@@ -112,6 +112,16 @@ impl Head {
         }
     }
 
+    /// The objects of that folder which it links to itself.
+    pub(super) fn names_in(&self, folder: Folder) -> Vec<String> {
+        let links = match folder {
+            Folder::Snapshots => [Some(&self.full), None],
+            Folder::Deltas => [self.step.as_ref(), None],
+            Folder::Ledgers => [Some(&self.ledger), self.proposed.as_ref()],
+        };
+        links.into_iter().flatten().map(|link| link.name(folder, self.epoch)).collect()
+    }
+
     pub(super) fn manifest(&self, role: Role, url: String) -> Manifest {
         Manifest {
             format: generation::FORMAT,

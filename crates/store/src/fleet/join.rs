@@ -7,7 +7,7 @@ use whosit_directory::{Finding, patch};
 use super::fetch::{Fetcher, fault, unpack};
 use super::follow::behind;
 use super::head::{Folder, Head};
-use super::publish::{Publisher, Session, StoredLedger};
+use super::publish::{Publisher, Session, Stock, StoredLedger};
 use crate::baseline::Baseline;
 use crate::generation::{FORMAT, Manifest, Role};
 use crate::update::Editor;
@@ -28,18 +28,24 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
-    /// The housekeeping that no follower should wait for: a newer whole snapshot, and pruning.
-    /// It ends as [`finish`](Self::finish) does.
+    /// The housekeeping that no follower should wait for: a newer whole snapshot, pruning, and
+    /// writing again what the store has lost. It ends as [`finish`](Self::finish) does.
     pub fn tidy(mut self) -> Result<Option<Baseline>, Error> {
-        let Some(session) = &mut self.session else { return Ok(self.finish()) };
-        session.wants_full = session.needs_full();
-        if session.wants_full
-            && let Some(baseline) = self.baseline.take()
-        {
-            self.commit_again(&baseline, baseline.manifest().clone())?;
+        if self.session.as_ref().is_some_and(Session::needs_full) {
+            self.publish_whole()?;
         }
-        self.session.as_ref().map_or(Ok(()), Session::prune)?;
+        if self.session.as_ref().map(Session::prune).transpose()? == Some(Stock::Incomplete) {
+            self.publish_whole()?;
+        }
         Ok(self.finish())
+    }
+
+    fn publish_whole(&mut self) -> Result<(), Error> {
+        let (Some(session), Some(baseline)) = (&mut self.session, self.baseline.take()) else {
+            return Ok(());
+        };
+        session.wants_full = true;
+        self.commit_again(&baseline, baseline.manifest().clone())
     }
 
     /// Whether a store that stands so against this folder has anything that the folder has not.

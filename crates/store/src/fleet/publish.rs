@@ -32,7 +32,7 @@ pub(crate) struct Session<'a> {
     version: Option<Version>,
     /// The store's id and epoch, for when there is no head to go on from.
     pub(super) start: (String, u64),
-    /// The next write is to name a whole snapshot of its own generation.
+    /// The next write is to lean on no earlier object, and so brings a whole snapshot.
     pub(super) wants_full: bool,
 }
 
@@ -42,6 +42,14 @@ pub(super) struct StoredLedger<'a> {
     pub(super) format: u32,
     pub(super) report: Cow<'a, Report>,
     pub(super) record: Cow<'a, Record>,
+}
+
+/// Whether a store has all that a new follower or publisher would fetch. A bucket's rule of expiry
+/// takes old objects that the head still names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stock {
+    Complete,
+    Incomplete,
 }
 
 impl Publisher {
@@ -93,7 +101,7 @@ impl Session<'_> {
         let revision = last.map_or(1, |last| last.revision + 1);
         let put = |folder, number, bytes: &[u8], known: Option<&Link>| {
             let link = Link::to(bytes, number);
-            match known.filter(|known| known.sha256 == link.sha256) {
+            match known.filter(|known| known.sha256 == link.sha256 && !self.wants_full) {
                 Some(known) => Ok::<_, Error>(known.clone()),
                 None => Ok(self.objects.put(&link.name(folder, epoch), bytes).map(|()| link)?),
             }
@@ -154,8 +162,9 @@ impl Session<'_> {
 
     /// Removes what neither this head nor a reader who is still at a recent one needs. Whatever
     /// another publisher is about to name has a higher number than this head knows.
-    pub(super) fn prune(&self) -> Result<(), Error> {
-        let Some(head) = &self.head else { return Ok(()) };
+    pub(super) fn prune(&self) -> Result<Stock, Error> {
+        let mut stock = Stock::Complete;
+        let Some(head) = &self.head else { return Ok(stock) };
         let first_delta =
             (head.end.generation.saturating_sub(STEPS_KEPT)).min(head.full.number) + 1;
         for (folder, needed) in [
@@ -163,20 +172,24 @@ impl Session<'_> {
             (Folder::Deltas, first_delta),
             (Folder::Ledgers, head.revision + 1),
         ] {
-            let named = [Some(&head.ledger), head.proposed.as_ref()];
-            let named = named.map(|link| link.map(|it| it.name(Folder::Ledgers, head.epoch)));
+            let named = head.names_in(folder);
             let names = self.objects.list(folder.name())?.into_iter();
-            let mut old: Vec<_> = names
-                .filter_map(|name| Some((folder.parse(&name)?, name)))
-                .filter(|(at, name)| {
-                    *at < (head.epoch, needed) && !named.contains(&Some(name.clone()))
-                })
-                .collect();
+            let mut old =
+                Vec::from_iter(names.filter_map(|name| Some((folder.parse(&name)?, name))));
+            let has_delta = |number| old.iter().any(|(at, _)| *at == (head.epoch, number));
+            let has_all = match folder {
+                Folder::Deltas => (head.full.number + 1..=head.end.generation).all(has_delta),
+                _ => named.iter().all(|named| old.iter().any(|(_, name)| name == named)),
+            };
+            if !has_all {
+                stock = Stock::Incomplete;
+            }
+            old.retain(|(at, name)| *at < (head.epoch, needed) && !named.contains(name));
             old.sort();
             old.truncate(old.len().saturating_sub(SPARES));
             old.iter().try_for_each(|(_, name)| self.objects.delete(name))?;
         }
-        Ok(())
+        Ok(stock)
     }
 }
 

@@ -41,7 +41,8 @@ struct Reader {
     /// The generation at the last housekeeping, and the changes here since.
     tidied: Option<u64>,
     untidy: u32,
-    tidy_failed_at: Option<Instant>,
+    /// When it is due again even with no change: soon after a failure, or else with a full read.
+    tidy_at: Instant,
     /// What the log has been told, and is still so.
     told: BTreeSet<String>,
 }
@@ -81,7 +82,7 @@ pub(super) fn start(
         written_at: Instant::now(),
         tidied: None,
         untidy: 0,
-        tidy_failed_at: None,
+        tidy_at: Instant::now(),
         told: BTreeSet::new(),
     };
     spawn("reader", move || reader.run());
@@ -163,7 +164,7 @@ impl Reader {
         }
         let generation = current.map(|it| it.generation);
         let is_tidy = generation == self.tidied && self.untidy == 0;
-        if is_tidy && !self.tidy_failed_at.is_some_and(|it| self.is_due(it)) {
+        if is_tidy && Instant::now() < self.tidy_at {
             self.baseline = editor.finish();
             return Ok(Round::Idle);
         }
@@ -194,15 +195,14 @@ impl Reader {
 
     /// A store that cannot be pruned must not keep changes from being published.
     fn tidy(&mut self, editor: Editor<'_>, generation: Option<u64>) {
-        (self.tidied, self.untidy, self.tidy_failed_at) = (generation, 0, None);
-        match editor.tidy() {
-            Err(Error::Overtaken(_)) => self.tidy_failed_at = Some(Instant::now()),
-            result => {
-                self.status.report(Part::Tidy, result.as_ref().err().map(ToString::to_string));
-                self.tidy_failed_at = result.is_err().then(Instant::now);
-                self.baseline = result.ok().flatten();
-            }
+        let (result, settings) = (editor.tidy(), &self.config.serve);
+        let rest = if result.is_ok() { settings.full_read } else { settings.heartbeat };
+        self.tidy_at = Instant::now() + Duration::from_secs_f64(rest);
+        (self.tidied, self.untidy) = (generation, 0);
+        if !matches!(result, Err(Error::Overtaken(_))) {
+            self.status.report(Part::Tidy, result.as_ref().err().map(ToString::to_string));
         }
+        self.baseline = result.ok().flatten();
     }
 
     fn tell(&mut self, lines: impl Iterator<Item = String>) {
