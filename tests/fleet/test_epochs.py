@@ -161,6 +161,15 @@ def test_objects_that_the_store_has_lost_are_written_again(
     assert is_locked(newcomer, "user01") and is_locked(successor, "user01")
 
 
+def test_a_machine_that_joins_a_store_names_the_locks_that_it_gives_up(published, new_publisher):
+    joiner = new_publisher()
+    joiner.config.write_text(joiner.toml.split("[store]")[0])
+    joiner.ok("sync")
+    joiner.ok("lock", "user05")
+    joiner.config.write_text(joiner.toml)
+    assert "`user05` was locked here" in joiner("lock", "user06").stderr
+
+
 def test_old_objects_are_pruned_and_a_laggard_still_gets_there(published, follower, folder):
     for _ in range(105):
         published.ok("lock", "user02")

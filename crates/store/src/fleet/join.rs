@@ -9,7 +9,7 @@ use super::follow::behind;
 use super::head::{Folder, Head};
 use super::publish::{Publisher, Session, Stock, StoredLedger};
 use crate::baseline::Baseline;
-use crate::generation::{FORMAT, Manifest, Role};
+use crate::generation::{FORMAT, Lock, Manifest, Role};
 use crate::update::Editor;
 use crate::writer::{Files, Ledger};
 use crate::{Error, HEAD, State};
@@ -92,11 +92,22 @@ impl<'a> Editor<'a> {
             Some(same) => self.writer.refresh(&same.generation, &files)?,
             None => self.writer.install(&files)?,
         }
-        if let Some(own) = self.baseline().map(Baseline::manifest).filter(|it| it.store.is_none()) {
+        if let Some(own) = self.baseline.as_ref().filter(|it| it.manifest().store.is_none()) {
             self.warnings.push(Finding::warning(format!(
                 "generation {} here was never published, and the store's has taken its place",
-                own.generation
+                own.manifest().generation
             )));
+        }
+        let own = self.baseline.iter().filter(|it| {
+            it.manifest().store.as_ref().is_none_or(|store| store.epoch != head.epoch)
+        });
+        for Lock { user, .. } in own.flat_map(|it| &it.record.locks) {
+            if !record.locks.iter().any(|lock| lock.user.is(user)) {
+                self.warnings.push(Finding::warning(format!(
+                    "`{}` was locked here, and is not in the store; lock her again if she should be",
+                    user.name
+                )));
+            }
         }
         self.baseline = self.writer.baseline(&mut self.warnings)?;
         Ok(())

@@ -19,7 +19,9 @@ pub(crate) fn run(paths: &Paths, change: Amendment<'_>, format: Format) -> anyho
         state.manifest()?;
     }
     let outcome = feed::until_first(|| {
-        Ok(state.edit(publisher.as_ref(), None)?.amend(change, &author(), Timestamp::now())?)
+        let editor = state.edit(publisher.as_ref(), None)?;
+        sync::print_findings(&editor.warnings);
+        Ok(editor.amend(change, &author(), Timestamp::now())?)
     });
     let outcome = match outcome {
         Err(error) if is_absence(&error) => {

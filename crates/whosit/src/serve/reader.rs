@@ -144,6 +144,9 @@ impl Reader {
         }
         let publisher = self.publisher.clone();
         let editor = self.status.claim.state().edit(publisher.as_deref(), self.baseline.take())?;
+        // The next editor will not have these, and this one may propose nothing.
+        let warnings = editor.warnings.iter().map(ToString::to_string);
+        warnings.filter(|it| self.told.insert(it.clone())).for_each(|it| warn!("{}", escaped(it)));
         if self.shift.is_over() {
             return Ok(Round::Idle);
         }
