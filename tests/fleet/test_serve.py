@@ -205,6 +205,17 @@ def test_holds_and_rollbacks_show_in_the_metrics(directory, start_serve):
     assert publisher.log().count("held: ") == 1
 
 
+def test_a_damaged_proposal_is_written_again(directory, start_serve):
+    serve = start_serve(source(directory.url))
+    directory.apply(ldif.change(ldif.user_dn("bob"), "replace", "uidNumber", 10099))
+    serve.wait_for(lambda: serve.metric("whosit_held_changes") == 1, "the hold")
+    proposed = serve.state / "current/proposed"
+    proposed.unlink()
+    serve.wait_for(proposed.exists, "the file to come back")
+    serve.ok("approve", json.loads(serve.whosit("status", "--json").stdout)["id_of_all_holds"])
+    assert "uid=10099" in serve.ok("id", "bob")
+
+
 def test_it_runs_as_a_user_with_root_locking_beside_it(directory, start_serve, public_path):
     daemon = pwd.getpwnam("daemon")
     os.chown(public_path, daemon.pw_uid, daemon.pw_gid)

@@ -126,6 +126,10 @@ impl Reader {
             if matches!(cause, Some(Error::Overtaken(_))) && failures <= MAX_RACES {
                 continue;
             }
+            if matches!(cause, Some(Error::Damaged { .. })) {
+                // Only a new proposal writes all the files again.
+                self.proposed = None;
+            }
             self.status.report(Part::Update, error.map(|it| format!("{it:#}")));
             match round {
                 Ok(Round::Wrote) => {}
