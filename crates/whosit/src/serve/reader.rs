@@ -161,12 +161,14 @@ impl Reader {
             let last = self.proposed.as_ref().filter(|(it, _)| *it == versions(&readings));
             let Some(((_, own), current)) = last.zip(current) else { return self.propose(editor) };
             if self.is_due(self.written_at) && read_at != current.source_read {
-                if !is_same(own, current) || !editor.warnings.is_empty() {
+                if is_same(own, current) && editor.warnings.is_empty() {
+                    editor.confirm(read_at)?;
+                    self.written_at = Instant::now();
+                    return Ok(Round::Wrote);
+                }
+                if has_read_since(current.created, read_at, now) {
                     return self.propose(editor);
                 }
-                editor.confirm(read_at)?;
-                self.written_at = Instant::now();
-                return Ok(Round::Wrote);
             }
         }
         let generation = current.map(|it| it.generation);
@@ -231,6 +233,13 @@ impl Reader {
     }
 }
 
+/// Another publisher's generation can hold changes from after its `source_read`, as while a census
+/// is owed. A read with no news here would undo them, unless it began after that generation was
+/// made. A time in the future is a wrong clock, and stops nobody.
+fn has_read_since(made: Timestamp, read_at: Timestamp, now: Timestamp) -> bool {
+    made <= read_at || now < made
+}
+
 /// `None` until every source has been read.
 fn oldest(readings: &[Reading]) -> Option<Timestamp> {
     readings.iter().map(|reading| reading.read_at).min()?
@@ -238,4 +247,16 @@ fn oldest(readings: &[Reading]) -> Option<Timestamp> {
 
 fn versions(readings: &[Reading]) -> Vec<u64> {
     readings.iter().map(|reading| reading.version).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_later_read_overrules_a_generation_unless_its_clock_was_wrong() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let verdicts = [5, 15, 25].map(|made| has_read_since(at(made), at(10), at(20)));
+        assert_eq!(verdicts, [true, false, true]);
+    }
 }
