@@ -213,7 +213,8 @@ def test_a_full_disk_on_a_follower(small_disk, start_trial):
     trial, filler = start_trial(), STATE / "filler"
     filler.write_bytes(bytes(shutil.disk_usage(STATE).free))
     trial.publish()
-    # There is no room for the note that `status` reads.
     trial.assert_refused("free some space", told_by=Serve.log)
+    assert "too few for another generation" in trial.server.whosit("status").stderr
     filler.unlink()
     trial.assert_recovers()
+    assert "too few" not in trial.server.whosit("status").stderr

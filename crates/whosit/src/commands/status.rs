@@ -5,7 +5,7 @@ use std::io;
 use jiff::Timestamp;
 use serde_json::json;
 use whosit_directory::guard::{Hold, id_of_all};
-use whosit_store::{Lineage, Lock, Role, Rollback};
+use whosit_store::{Lineage, Lock, Role, Rollback, State};
 
 use crate::Exit;
 use crate::cli::{Format, Paths};
@@ -14,12 +14,16 @@ use crate::output::{self, count, line, section};
 
 const SHOWN: usize = 10;
 
+/// What the small files of a generation take at the least.
+const PAPERS_BYTES: u64 = 16 << 10;
+
 pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Exit> {
     let state = paths.state();
     let failure: Option<Failure> = state.recall(FAILURE_FILE)?;
     if let Some(Failure { at, error }) = &failure {
         output::say("warning", format_args!("the last sync, at {}, failed: {error}", when(*at)));
     }
+    warn_of_full_disk(&state);
     let generation = state.current()?;
     generation.verify()?;
     let (manifest, report, record) =
@@ -71,6 +75,20 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
     }
     let is_settled = report.holds.is_empty() && record.rollback.is_none();
     Ok(if is_settled { Exit::Done } else { Exit::NeedsAttention })
+}
+
+/// A full disk is the one failure that leaves no note of itself.
+fn warn_of_full_disk(state: &State) {
+    // Some file systems in memory give no sizes at all.
+    let Some(disk) = rustix::fs::statvfs(state.dir()).ok().filter(|it| it.f_blocks > 0) else {
+        return;
+    };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if free < state.manifest().map_or(0, |it| it.bytes).saturating_add(PAPERS_BYTES) {
+        let dir = state.dir().display();
+        let problem = format!("{dir} has {free} bytes free, too few for another generation");
+        output::say("warning", format_args!("{problem}; free some space there"));
+    }
 }
 
 fn print_store(store: &Lineage) -> io::Result<()> {
