@@ -73,6 +73,16 @@ def test_one_config_gives_no_difference(whosit, serve, options):
     assert whosit.ok("compare", "--service", "sss") == summary.format("sss")
 
 
+def test_of_those_outside_a_scope_only_names_and_ids_count(whosit, serve, differences, tmp_path):
+    serve(PEOPLE + group("hpc", 6002, ["Bob Builder"]))
+    config = tmp_path / "whosit.toml"
+    scope = '[scope]\ngroups = ["hpc"]\nothers = "names"\n'
+    config.write_text(f'[[source]]\nfrom = "{real_sssd.CONFIG}"\n{scope}')
+    whosit.ok("sync", "--config", config)
+    assert "/nonexistent" in whosit.ok("get", "passwd", "alice")
+    assert differences() == set()
+
+
 def test_each_planted_difference_is_found_with_its_cause(whosit, serve, differences):
     serve(
         PEOPLE + user("carol", 5003, 5000) + group("gpu", 6002, ["alice"]),

@@ -85,13 +85,16 @@ impl Judge<'_> {
         let first = self.found.len();
         self.add(entry, Field::Uid, (own.uid, host.uid), self.id_cause(own.uid, host.uid));
         self.add(entry, Field::Gid, (own.gid, host.gid), self.id_cause(own.gid, host.gid));
-        self.memberships(own, host)?;
         self.add(entry, Field::Name, (&name, &host.name), Cause::Spelling);
-        self.add(entry, Field::Home, (text(own.home), &host.home), Cause::OtherText);
-        self.add(entry, Field::Shell, (text(own.shell), &host.shell), Cause::OtherText);
-        // The snapshot has spaces for what cannot stand in a passwd line.
-        let gecos = host.gecos.replace(|c: char| c == ':' || c.is_control(), " ");
-        self.add(entry, Field::Gecos, (text(own.gecos), gecos), Cause::OtherText);
+        // Someone outside the scope is meant to have no more than a name and ids.
+        if !own.notes.is_name_only() {
+            self.memberships(own, host)?;
+            self.add(entry, Field::Home, (text(own.home), &host.home), Cause::OtherText);
+            self.add(entry, Field::Shell, (text(own.shell), &host.shell), Cause::OtherText);
+            // The snapshot has spaces for what cannot stand in a passwd line.
+            let gecos = host.gecos.replace(|c: char| c == ':' || c.is_control(), " ");
+            self.add(entry, Field::Gecos, (text(own.gecos), gecos), Cause::OtherText);
+        }
         if self.answers.local.has(Map::User, &host.name, host.uid) {
             self.found[first..].iter_mut().for_each(|it| it.cause = Cause::LocalAccount);
         }
