@@ -3,12 +3,13 @@
 use std::io;
 
 use anyhow::Context;
+use jiff::Timestamp;
 use serde_json::json;
 use whosit_directory::{Account, Map, Membership, Trace, find_group, find_user};
 use whosit_snapshot::User;
 use whosit_store::{Generation, Report};
 
-use super::lookup::dn;
+use super::lookup::{dn, expiry};
 use crate::Exit;
 use crate::cli::{Format, Paths};
 use crate::output::{self, line};
@@ -90,11 +91,14 @@ fn account(
         }
     }
     let holds: Vec<_> = holds.map(|hold| format!("{} ({})", hold.summary, hold.id)).collect();
+    let (disabled, locked) = (user.notes.is_disabled(), user.notes.is_locked());
+    let expires = expiry(user.notes);
     if format.json {
         output::json(&json!({
             "map": Map::User, "name": name, "served": true, "source": source, "dn": dn,
             "uid": user.uid, "uid_reason": uid_reason, "gid": user.gid, "gid_reason": gid_reason,
             "groups": groups, "holds": holds,
+            "disabled": disabled, "locked": locked, "expires": expires,
         }))?;
         return Ok(Exit::Done);
     }
@@ -104,6 +108,15 @@ fn account(
     }
     line(format_args!("uid     {}: {uid_reason}", user.uid))?;
     line(format_args!("gid     {}: {gid_reason}", user.gid))?;
+    let marks = [
+        locked.then(|| "locked, by `whosit lock`; `whosit status` says who and why".to_owned()),
+        disabled.then(|| "disabled, by the source or by a hold that suspends her".to_owned()),
+        expires.map(|at| {
+            let word = if at <= Timestamp::now() { "expired" } else { "to expire" };
+            format!("{word} at {at}, by the source")
+        }),
+    ];
+    marks.iter().flatten().try_for_each(|mark| line(format_args!("marked  {mark}")))?;
     groups.iter().try_for_each(|group| print_membership("group  ", &name, group))?;
     holds.iter().try_for_each(|hold| line(format_args!("held    {hold}")))?;
     Ok(Exit::Done)

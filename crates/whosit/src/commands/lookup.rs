@@ -85,6 +85,10 @@ pub(crate) fn dn(snapshot: &Snapshot<'_>, name: &[u8], notes: stored::Notes<'_>)
     snapshot.dn(name, notes).map(|pieces| text(&pieces.concat()).into_owned())
 }
 
+pub(crate) fn expiry(notes: stored::Notes<'_>) -> Option<jiff::Timestamp> {
+    jiff::Timestamp::from_second(i64::try_from(notes.expires()?).ok()?).ok()
+}
+
 #[derive(Serialize)]
 struct User<'a> {
     name: Cow<'a, str>,
@@ -102,7 +106,6 @@ struct User<'a> {
 
 impl<'a> User<'a> {
     fn new(snapshot: &Snapshot<'_>, user: &stored::User<'a>) -> Result<Self, Error> {
-        let time = |seconds| jiff::Timestamp::from_second(i64::try_from(seconds).ok()?).ok();
         Ok(Self {
             name: text(user.name),
             uid: user.uid,
@@ -114,7 +117,7 @@ impl<'a> User<'a> {
             dn: dn(snapshot, user.name, user.notes),
             disabled: user.notes.is_disabled(),
             locked: user.notes.is_locked(),
-            expires: user.notes.expires().and_then(time),
+            expires: expiry(user.notes),
         })
     }
 }
