@@ -41,6 +41,9 @@ class Group(NamedTuple):
     gid: int
     members: list[str]
 
+    def dn(self) -> str:
+        return f"cn={self.name},{GROUPS}"
+
     def line(self) -> str:
         return f"{self.name}:x:{self.gid}:{','.join(self.members)}\n"
 
@@ -112,7 +115,7 @@ class Directory:
             )
         for group in self.groups:
             yield _entry(
-                f"cn={group.name},{GROUPS}",
+                group.dn(),
                 objectClass="posixGroup",
                 cn=group.name,
                 gidNumber=group.gid,

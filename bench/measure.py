@@ -6,9 +6,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from . import lookups, machine, options, peers, report, slapd, sync, targets
+from . import fleet, lookups, machine, options, peers, report, slapd, swaps, sync, targets
 from .directory import Directory
 from .errors import COULD_NOT_RUN, MISSED, WRONG, SetupFailed, WhositFailed
+from .pair import Pair
 
 
 def main() -> int:
@@ -62,7 +63,11 @@ def run(cache: Path, work: Path, arguments: list[str]) -> int:
         results = sync.measure_sync(hosts["whosit"], chosen.sync_rounds)
         print(report.sync(results), flush=True)
         judged += targets.for_sync(results)
+    if chosen.fleet_rounds:
+        judged += _run_fleet(work / "fleet", hosts["whosit"], chosen.fleet_rounds)
     server.stop()
+    if chosen.fleet_rounds:
+        judged += _run_swaps(work / "swaps", slapd.prepare(cache, chosen.swap_users))
 
     if judged:
         print(report.verdicts(judged, chosen.users), end="")
@@ -88,6 +93,28 @@ def _run_lookups(
     print(report.large(contenders, directory))
     print(report.answers(contenders), flush=True)
     return targets.for_lookups(by_name["whosit"], floor) if "whosit" in by_name else []
+
+
+def _run_fleet(work: Path, alone: peers.Host, rounds: int) -> list[targets.Target]:
+    _say(f"fleet, {rounds} rounds")
+    pair = Pair(work, alone.directory)
+    os.sync()
+    results = fleet.measure_fleet(pair, alone, rounds)
+    pair.stop()
+    print(report.fleet(results), flush=True)
+    return targets.for_fleet(results)
+
+
+def _run_swaps(work: Path, prepared: Path) -> list[targets.Target]:
+    _say(f"{swaps.SWAPS:,} swaps")
+    work.mkdir()
+    server = slapd.start(prepared, work / "slapd")
+    pair = Pair(work, Directory.load(prepared))
+    results = swaps.measure_swaps(pair)
+    pair.stop()
+    server.stop()
+    print(report.swaps(results), flush=True)
+    return targets.for_swaps(results)
 
 
 def _say(message: str) -> None:

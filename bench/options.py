@@ -9,6 +9,9 @@ from .targets import USERS
 MIN_USERS = 1000
 LOOKUP_ROUNDS = 42
 SYNC_ROUNDS = 6
+FLEET_ROUNDS = 10
+SWAP_USERS = 10_000
+PARTS = ("lookups", "sync", "fleet")
 
 EPILOG = """\
 environment:
@@ -26,6 +29,8 @@ class Options:
     peers: list[str]
     lookup_rounds: int
     sync_rounds: int
+    fleet_rounds: int
+    swap_users: int
 
 
 def parse(arguments: list[str]) -> Options:
@@ -47,27 +52,39 @@ def parse(arguments: list[str]) -> Options:
         "--rounds",
         metavar="N",
         type=int,
-        help=f"default {LOOKUP_ROUNDS} for lookups and {SYNC_ROUNDS} for sync;"
-        " half as many when --peers leaves some out",
+        help=f"default {LOOKUP_ROUNDS} for lookups, {SYNC_ROUNDS} for sync and {FLEET_ROUNDS} for"
+        " the fleet; half as many when --peers leaves some out",
     )
-    parser.add_argument("--only", choices=("lookups", "sync"))
+    parser.add_argument("--only", metavar="A,B", help=f"any of {', '.join(PARTS)}; default all")
+    parser.add_argument(
+        "--swap-users",
+        metavar="N",
+        type=int,
+        help=f"size of the directory in the fleet's swaps; default {SWAP_USERS}, or --users"
+        " if that is less",
+    )
     given = parser.parse_args(arguments)
 
     chosen = {"floor", *given.peers.split(",")}
     if unknown := chosen - PEERS.keys():
         parser.error(f"unknown peer `{min(unknown)}`; choose from {', '.join(PEERS)}")
-    if given.users < MIN_USERS:
-        parser.error(f"--users must be at least {MIN_USERS}")
+    swap_users = min(given.users, SWAP_USERS) if given.swap_users is None else given.swap_users
+    if min(given.users, swap_users) < MIN_USERS:
+        parser.error(f"--users and --swap-users must be at least {MIN_USERS}")
     if given.rounds is not None and given.rounds < 1:
         parser.error("--rounds must be at least 1")
+    parts = set(given.only.split(",") if given.only else PARTS)
+    if unknown := parts - set(PARTS):
+        parser.error(f"unknown part `{min(unknown)}`; choose from {', '.join(PARTS)}")
+    if "whosit" not in chosen:
+        if given.only and parts != {"lookups"}:
+            parser.error(f"--only {given.only} needs whosit among the peers")
+        parts = {"lookups"}
     # A run with fewer peers is for tuning, and should be quick.
     divisor = 1 if chosen == PEERS.keys() else 2
-    lookup_rounds = given.rounds or LOOKUP_ROUNDS // divisor
-    sync_rounds = given.rounds or SYNC_ROUNDS // divisor
-    if given.only == "sync":
-        if "whosit" not in chosen:
-            parser.error("--only sync needs whosit among the peers")
-        return Options(given.users, ["whosit"], 0, sync_rounds)
-    syncs = "whosit" in chosen and given.only is None
-    peers = [name for name in PEERS if name in chosen]
-    return Options(given.users, peers, lookup_rounds, sync_rounds if syncs else 0)
+    lookups, sync, fleet = (
+        (given.rounds or default // divisor) if part in parts else 0
+        for part, default in zip(PARTS, (LOOKUP_ROUNDS, SYNC_ROUNDS, FLEET_ROUNDS), strict=True)
+    )
+    peers = [name for name in PEERS if name in chosen] if lookups else ["whosit"]
+    return Options(given.users, peers, lookups, sync, fleet, swap_users)

@@ -15,6 +15,7 @@ from .root import Root
 
 SOURCES = Path(__file__).parent
 SSSD_CONF = "/etc/sssd/sssd.conf"
+STATE = "var/lib/whosit"
 WHOSIT_SYNC = ("whosit", "sync", "--config", SSSD_CONF)
 
 

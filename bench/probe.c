@@ -11,6 +11,7 @@
 #include <pwd.h>
 #include <sched.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -21,11 +22,16 @@
 #include <unistd.h>
 
 /* Pages of the buffer cost nothing until an answer reaches them. */
-enum { BUFFER_SIZE = 128 << 20, MAX_THREADS = 2, USUAL_GROUPS = 64 };
+enum { BUFFER_SIZE = 128 << 20, MAX_THREADS = 8, USUAL_GROUPS = 64 };
+
+/* UNTIL_RIGHT asks each question again until it gets its answer. UNTIL_TOLD goes round and round
+ * the questions until one more byte arrives. */
+enum mode { ONCE, UNTIL_RIGHT, UNTIL_TOLD };
+enum { RETRY_MICROSECONDS = 1000 };
 
 struct batch {
-    char operation[16];
-    uint32_t threads, questions;
+    char operation[20];
+    uint32_t mode, threads, questions;
     uint64_t budget_ns;
 };
 
@@ -42,6 +48,7 @@ typedef bool operation(const struct question *question, char *buffer, uint64_t *
 struct worker {
     pthread_t thread;
     operation *call;
+    enum mode mode;
     const struct question *questions;
     size_t count, calls, wrong, first_wrong;
     uint64_t deadline, *samples;
@@ -49,6 +56,7 @@ struct worker {
 };
 
 static uint32_t crc_table[256];
+static atomic_bool is_told;
 
 static void *allocate(size_t count, size_t size) {
     void *memory = calloc(count, size);
@@ -186,14 +194,20 @@ static operation *find_operation(const char *name) {
 static void *work(void *argument) {
     /* A local copy keeps two workers' counters off one cache line. */
     struct worker worker = *(struct worker *)argument;
+    size_t place = 0;
     do {
         /* Copied before the timer starts, so that fetching the key is not counted. */
-        struct question question = worker.questions[worker.calls];
+        struct question question = worker.questions[place];
         uint64_t ns;
-        if (!worker.call(&question, worker.buffer, &ns) && !worker.wrong++)
-            worker.first_wrong = worker.calls;
-        worker.samples[worker.calls++] = ns;
-    } while (worker.calls < worker.count && now() < worker.deadline);
+        bool is_right;
+        while (!(is_right = worker.call(&question, worker.buffer, &ns)) &&
+               worker.mode == UNTIL_RIGHT)
+            usleep(RETRY_MICROSECONDS);
+        if (!is_right && !worker.wrong++) worker.first_wrong = place;
+        worker.samples[place++] = ns;
+        worker.calls++;
+        if (place == worker.count && worker.mode == UNTIL_TOLD && !is_told) place = 0;
+    } while (place < worker.count && now() < worker.deadline);
     struct worker *shared = argument;
     shared->calls = worker.calls;
     shared->wrong = worker.wrong;
@@ -224,11 +238,13 @@ static int ascending(const void *left, const void *right) {
 
 static void answer(const struct batch *batch, const struct question *questions, char **buffers) {
     struct worker workers[MAX_THREADS];
-    size_t share = batch->questions / batch->threads, calls = 0, wrong = 0, first_wrong = 0;
+    size_t share = batch->questions / batch->threads, calls = 0, kept = 0, wrong = 0, first_wrong = 0;
     uint64_t *samples = allocate(batch->questions, sizeof *samples), started = now();
+    is_told = false;
     for (size_t i = 0; i < batch->threads; i++) {
         workers[i] = (struct worker){
             .call = find_operation(batch->operation),
+            .mode = batch->mode,
             .questions = questions + i * share,
             .count = share,
             .deadline = started + batch->budget_ns,
@@ -237,17 +253,21 @@ static void answer(const struct batch *batch, const struct question *questions, 
         };
         start_pinned(&workers[i], i);
     }
+    if (batch->mode == UNTIL_TOLD) getchar();
+    is_told = true;
     for (size_t i = 0; i < batch->threads; i++) pthread_join(workers[i].thread, NULL);
     uint64_t total = now() - started;
 
     for (size_t i = 0; i < batch->threads; i++) {
-        memmove(samples + calls, workers[i].samples, workers[i].calls * sizeof *samples);
+        size_t more = workers[i].calls < share ? workers[i].calls : share;
+        memmove(samples + kept, workers[i].samples, more * sizeof *samples);
+        kept += more;
         if (!wrong) first_wrong = i * share + workers[i].first_wrong;
         calls += workers[i].calls;
         wrong += workers[i].wrong;
     }
-    qsort(samples, calls, sizeof *samples, ascending);
-    printf("%zu %zu %zu %ju %ju\n", calls, wrong, first_wrong, (uintmax_t)samples[calls / 2],
+    qsort(samples, kept, sizeof *samples, ascending);
+    printf("%zu %zu %zu %ju %ju\n", calls, wrong, first_wrong, (uintmax_t)samples[kept / 2],
            (uintmax_t)total);
     fflush(stdout);
     free(samples);

@@ -26,7 +26,7 @@ class Questions:
                 return _pack(user.name, user.uid, _user_digest(self._user(user)))
             case "miss":
                 # Real names end in a digit. A suffix spreads the misses over a sorted index too.
-                return _pack(f"{user.name}x", 0, self._miss_digest())
+                return self.about_absent(f"{user.name}x")
             case "getgrouplist":
                 digest = sum(crc32(b"gid", gid) for gid in self._gids(user))
                 return _pack(user.name, user.gid, digest, len(self.directory.gids[user.name]))
@@ -34,6 +34,9 @@ class Questions:
                 words = re.split("[ ,=]", self._id_line(self._user(user)))
                 return _pack(user.name, user.uid, sum(crc32(word.encode()) for word in words))
         raise ValueError(f"{operation} is not about a user")
+
+    def about_absent(self, name: str) -> bytes:
+        return _pack(name, 0, self._miss_digest())
 
     def about_group(self, group: Group) -> bytes:
         return _pack(group.name, group.gid, _group_digest(self._group(group.gid)))

@@ -3,9 +3,13 @@
 from statistics import median
 
 from . import keys
+from .crowd import FOLLOWERS
 from .directory import Directory
+from .fleet import FleetResults
 from .lookups import CALLS, ID, LARGEST_GROUP, LISTING, THREADS, Contender
 from .peers import Keys
+from .swaps import THREADS as SWAP_THREADS
+from .swaps import SwapResults
 from .sync import LDAPSEARCH, SyncResults
 from .targets import MIB, USERS, Target
 
@@ -73,13 +77,10 @@ def sync(results: SyncResults) -> str:
     baseline = median(usage.seconds for usage in results.rounds[LDAPSEARCH])
     rows = []
     for step, usages in results.rounds.items():
-        seconds = [usage.seconds for usage in usages]
         rows.append(
             [
                 step,
-                _figure(median(seconds)),
-                f"{_figure(min(seconds))} to {_figure(max(seconds))}",
-                f"{median(seconds) / baseline:.2f}x",
+                *_times([usage.seconds for usage in usages], baseline),
                 f"{median(usage.cpu_seconds for usage in usages):.2f}",
                 _figure(max(usage.peak_bytes for usage in usages) / MIB),
             ]
@@ -92,12 +93,69 @@ def sync(results: SyncResults) -> str:
     return _section("Sync", caption, header, rows)
 
 
+def fleet(results: FleetResults) -> str:
+    baseline = median(results.seconds[LDAPSEARCH])
+    sizes = {step: f"{max(each):,}" for step, each in results.delta_bytes.items()}
+    rows = [
+        [step, *_times(seconds, baseline), sizes.get(step, "-")]
+        for step, seconds in results.seconds.items()
+    ]
+    caption = (
+        "From sending a change to slapd until libc on a follower shows it."
+        f" Median of {len(results.seconds[LDAPSEARCH])} rounds."
+    )
+    header = ["Change", "Seconds", "Range", "Ratio", "Largest delta, bytes"]
+    changes = _section("Fleet", caption, header, rows)
+
+    rows = [
+        ["1", "-", "-", f"{results.queries_alone}"],
+        [
+            f"1, and {FOLLOWERS:,} simulated",
+            f"{results.delivery.reached:,}",
+            _figure(results.delivery.seconds),
+            f"{results.queries_with_crowd}",
+        ],
+    ]
+    header = ["Followers", "Simulated ones reached", "Seconds to the last", "Searches at slapd"]
+    crowd = _section("Many followers", "For one modified user.", header, rows)
+
+    rows = [
+        [
+            name.title(),
+            *(_figure(size / MIB) for size in (it.private_bytes, it.resident_bytes, it.peak_bytes)),
+        ]
+        for name, it in results.footprints.items()
+    ]
+    header = ["Process", "Private", "Resident", "Peak resident"]
+    memory = _section("The fleet's memory", "MiB, when idle after those rounds.", header, rows)
+    return f"{changes}\n{crowd}\n{memory}"
+
+
+def swaps(results: SwapResults) -> str:
+    rows = [
+        [
+            name.title(),
+            " to ".join(_figure(size / MIB) for size in results.trend(name, "private_bytes")),
+            "{:g} to {:g}".format(*results.trend(name, "descriptors")),
+            "{:g} to {:g}".format(*results.trend(name, "mapped_files")),
+        ]
+        for name in results.footprints
+    ]
+    caption = (
+        f"{results.lookups:,} lookups in {SWAP_THREADS} threads during {results.swaps:,} swaps, at"
+        f" {results.users:,} users, and none was wrong.\nEach cell goes from the first quarter of"
+        " the swaps to the last."
+    )
+    header = ["Process", "Private memory, MiB", "Descriptors", "Mapped files"]
+    return _section("Swaps", caption, header, rows)
+
+
 def verdicts(targets: list[Target], users: int) -> str:
     rows = [
         [
             target.name,
-            f"{target.measured:.2f} {target.unit}",
-            f"{target.limit:g}",
+            f"{target.measured:.2f} {target.unit}" if target.unit else f"{target.measured:g}",
+            f"{target.limit:.3g}",
             "met" if target.met() else "**missed**",
         ]
         for target in targets
@@ -112,6 +170,11 @@ def _time(contender: Contender, column: str, unit_ns: float) -> str:
         return "no answer" if column in contender.gave_up else "-"
     text = _figure(contender.median_ns(column) / unit_ns)
     return f"{text}, wrong" if any(reply.wrong for reply in contender.rounds[column]) else text
+
+
+def _times(seconds: list[float], baseline: float) -> list[str]:
+    spread = f"{_figure(min(seconds))} to {_figure(max(seconds))}"
+    return [_figure(median(seconds)), spread, f"{median(seconds) / baseline:.2f}x"]
 
 
 def _figure(value: float) -> str:

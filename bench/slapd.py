@@ -1,17 +1,20 @@
 """The LDAP server that every peer reads, and the cache of its loaded database."""
 
 import hashlib
+import re
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 from .daemon import Daemon
-from .directory import BASE, Directory, User
+from .directory import BASE, Directory
+from .errors import SetupFailed
 
 URL = "ldap://127.0.0.1"
 CONFIG = Path(__file__).parent / "conf/slapd.conf"
 DATABASE = "data.mdb"
+MODIFY = ("ldapmodify", "-x", "-H", URL, "-D", f"cn=admin,{BASE}", "-w", "bench")
 
 
 def prepare(cache: Path, users: int) -> Path:
@@ -26,13 +29,14 @@ def prepare(cache: Path, users: int) -> Path:
         draft.mkdir()
         directory.save(draft)
         ldif = "".join(directory.ldif())
-        subprocess.run(["slapadd", "-q", "-f", _configure(draft)], input=ldif.encode(), check=True)
+        command = ["slapadd", "-q", "-w", "-b", BASE, "-f", str(_configure(draft))]
+        subprocess.run(command, input=ldif.encode(), check=True)
         draft.rename(folder)
     return folder
 
 
 def start(prepared: Path, folder: Path) -> Daemon:
-    """Serve a copy of the database, because the sync rounds change it."""
+    """Serve a copy of the database, because the rounds change it."""
     folder.mkdir()
     # The file is as long as slapd.conf's maxsize, and mostly holes.
     subprocess.run(["cp", "--sparse=always", prepared / DATABASE, folder], check=True)
@@ -40,15 +44,39 @@ def start(prepared: Path, folder: Path) -> Daemon:
     return Daemon(command, folder / "log", _listening)
 
 
-def store_gecos(user: User) -> None:
-    change = f"dn: {user.dn()}\nchangetype: modify\nreplace: gecos\ngecos: {user.gecos}\n"
-    command = ["ldapmodify", "-x", "-H", URL, "-D", f"cn=admin,{BASE}", "-w", "bench"]
-    subprocess.run(command, input=change.encode(), stdout=subprocess.DEVNULL, check=True)
+def modify(ldif: str) -> None:
+    subprocess.run(MODIFY, input=ldif.encode(), stdout=subprocess.DEVNULL, check=True)
+
+
+class Writer:
+    """One ldapmodify for many changes, so that its start and its bind are not timed."""
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(MODIFY, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+
+    def send(self, ldif: str) -> None:
+        assert self._process.stdin
+        self._process.stdin.write(f"{ldif}\n".encode())
+        self._process.stdin.flush()
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            raise SetupFailed("slapd refused a change")
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def queries() -> int:
+    """How many searches slapd has begun, by its own count. This is one of them."""
+    counter = ("-b", "cn=Search,cn=Operations,cn=Monitor", "-s", "base", "monitorOpInitiated")
+    output = subprocess.check_output(["ldapsearch", "-x", "-LLL", "-H", URL, *counter], text=True)
+    return int(re.findall(r"monitorOpInitiated: (\d+)", output)[0])
 
 
 def _configure(folder: Path) -> Path:
     config = folder / "slapd.conf"
-    config.write_text(f'{CONFIG.read_text()}directory "{folder}"\n')
+    config.write_text(f'{CONFIG.read_text()}directory "{folder}"\noverlay syncprov\n')
     return config
 
 

@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from . import slapd
+from . import changes, slapd
 from .directory import GROUPS, PEOPLE
 from .errors import NoAnswer, SetupFailed, WhositFailed
-from .peers import WHOSIT_SYNC, Host, run_whosit
+from .peers import STATE, WHOSIT_SYNC, Host, run_whosit
 from .probe import Probe
 from .questions import Questions
 from .rounds import in_turn
@@ -18,7 +18,6 @@ LDAPSEARCH = "ldapsearch, pages of 1,000"
 FIRST_SYNC = "whosit sync, empty state"
 LATER_SYNC = "whosit sync, one entry changed"
 
-STATE = "var/lib/whosit"
 USAGE_FILE = "tmp/usage"
 SEARCH = ("ldapsearch", "-x", "-LLL", "-H", slapd.URL, "-E", "pr=1000/noprompt", "-b")
 USER_ATTRIBUTES = (
@@ -46,14 +45,14 @@ class SyncResults:
 
 def measure_sync(host: Host, rounds: int) -> SyncResults:
     """Takes whosit's host, which already holds one generation."""
-    _check_searches(host)
-    check = _Check(host)
+    check_searches(host)
+    check = Check(host)
     steps = [LDAPSEARCH, FIRST_SYNC, LATER_SYNC]
     results: dict[str, list[Usage]] = {step: [] for step in steps}
     for number in range(rounds):
         for step in in_turn(steps, number):
             if step == LDAPSEARCH:
-                results[step].append(_search(host))
+                results[step].append(search(host))
                 continue
             if step == FIRST_SYNC:
                 shutil.rmtree(host.root.path / STATE)
@@ -64,40 +63,35 @@ def measure_sync(host: Host, rounds: int) -> SyncResults:
     return SyncResults(results, (host.root.path / STATE / "current/snapshot").stat().st_size)
 
 
-class _Check:
+class Check:
     """Every user, group and group list, read back through the module."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._questions = Questions(host.directory)
+        questions = Questions(host.directory)
         self._expected = {
-            call: self._questions.about(call, host.directory.users, host.directory.groups)
+            call: questions.about(call, host.directory.users, host.directory.groups)
             for call in ("getpwnam", "getgrgid", "getgrouplist")
         }
 
     def change_user(self, index: int) -> None:
-        users = self._host.directory.users
-        users[index] = users[index]._replace(gecos=f"{users[index].gecos} Jr")
-        slapd.store_gecos(users[index])
-        self._expected["getpwnam"][index] = self._questions.about_user("getpwnam", users[index])
+        directory = self._host.directory
+        change = changes.set_gecos(directory, index, f"{directory.users[index].gecos} Jr")
+        slapd.modify(change.ldif)
+        self._expected[change.call][index] = change.question
 
     def run(self, step: str) -> None:
         probe = Probe(self._host.root)
         try:
             for call, questions in self._expected.items():
-                reply = probe.ask(call, questions)
-                if reply.wrong:
-                    raise WhositFailed(
-                        f"after {step}: {reply.wrong} wrong answers to {call},"
-                        f" the first for `{reply.first_wrong_key}`"
-                    )
+                probe.ask(call, questions).check(f"{call} after {step}")
         except NoAnswer as error:
             raise WhositFailed(f"after {step}: {error}") from error
         finally:
             probe.close()
 
 
-def _check_searches(host: Host) -> None:
+def check_searches(host: Host) -> None:
     """The timed searches discard their output, so an untimed one shows that it is whole."""
     output = b"".join(subprocess.check_output(host.root.command(*each)) for each in SEARCHES)
     found = output.count(b"\nentryUUID: "), output.count(b"\nmemberUid: ")
@@ -107,11 +101,11 @@ def _check_searches(host: Host) -> None:
         raise SetupFailed(f"ldapsearch found {found} entries and memberships, not {expected}")
 
 
-def _search(host: Host) -> Usage:
+def search(host: Host) -> Usage:
     parts = []
-    for search in SEARCHES:
+    for command in SEARCHES:
         started = time.perf_counter()
-        subprocess.run(_metered(host, search), stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(_metered(host, command), stdout=subprocess.DEVNULL, check=True)
         parts.append(_usage(host, started))
     seconds, cpu_seconds, peaks = zip(*parts, strict=True)
     return Usage(sum(seconds), sum(cpu_seconds), max(peaks))

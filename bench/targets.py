@@ -3,7 +3,10 @@
 from statistics import median
 from typing import NamedTuple
 
+from .crowd import FOLLOWERS
+from .fleet import FleetResults
 from .lookups import CALLS, Contender
+from .swaps import SwapResults
 from .sync import FIRST_SYNC, LATER_SYNC, LDAPSEARCH, SyncResults
 
 USERS = 100_000
@@ -32,4 +35,32 @@ def for_sync(results: SyncResults) -> list[Target]:
         *(Target(step, seconds[step] / seconds[LDAPSEARCH], 1.5, "x ldapsearch") for step in syncs),
         Target("Peak memory of a sync", peak / MIB, 120, "MiB"),
         Target("Snapshot size", results.snapshot_bytes / MIB, 32, "MiB"),
+    ]
+
+
+def for_fleet(results: FleetResults) -> list[Target]:
+    search = median(results.seconds[LDAPSEARCH])
+    largest_delta = max(max(sizes) for sizes in results.delta_bytes.values())
+    extra_queries = results.queries_with_crowd - results.queries_alone
+    return [
+        *(
+            Target(step, median(results.seconds[step]) / search, 1 / 3, "x ldapsearch")
+            for step in results.delta_bytes
+        ),
+        Target("Largest delta", largest_delta / 1024, 4, "KiB"),
+        Target("Simulated followers left behind", FOLLOWERS - results.delivery.reached, 0, ""),
+        Target("LDAP queries that they add", extra_queries, 0, ""),
+        Target("Idle follower", results.footprints["follower"].private_bytes / MIB, 10, "MiB"),
+    ]
+
+
+def for_swaps(results: SwapResults) -> list[Target]:
+    def growth(measure: str) -> float:
+        trends = (results.trend(process, measure) for process in results.footprints)
+        return max(last - first for first, last in trends)
+
+    return [
+        Target("Growth in the swaps: private memory", growth("private_bytes") / MIB, 1, "MiB"),
+        Target("Growth in the swaps: descriptors", growth("descriptors"), 0, ""),
+        Target("Growth in the swaps: mapped files", growth("mapped_files"), 0, ""),
     ]
