@@ -25,6 +25,8 @@ pub(super) struct Copy {
     shelves: Vec<Shelf>,
     index: HashMap<Key, Place>,
     free: Vec<usize>,
+    /// How many entries have been given a slot since the shelves were sorted.
+    unsorted: usize,
     hasher: RandomState,
     /// Users, groups and memberships.
     counts: [usize; 3],
@@ -138,6 +140,9 @@ impl Copy {
 
     /// `None` if all is as in the last one. `heading` is what a read says besides its entries.
     pub(super) fn next_version(&mut self, heading: &Entries) -> Option<Arc<dyn Content>> {
+        if self.unsorted > self.len() / 8 {
+            self.sort();
+        }
         let is_current = |frame: &Arc<Entries>| {
             self.heading == *heading && frame.distinct_members() == self.members.distinct_members()
         };
@@ -167,8 +172,28 @@ impl Copy {
         self.changed.push(key);
     }
 
-    /// Slots are filled in the server's order, which is the fastest to copy and to sort.
+    /// Lays the users out anew in the order of their names. The resolver goes through them in that
+    /// order many times, and would otherwise spend most of its time waiting for memory.
+    fn sort(&mut self) {
+        let old = std::mem::take(&mut self.shelves);
+        let at = |slot: usize| &old[slot / SHELF_LEN][slot % SHELF_LEN];
+        let mut index = std::mem::take(&mut self.index);
+        let mut places: Vec<_> = index.values_mut().collect();
+        places.sort_by_cached_key(|place| match at(place.slot) {
+            Mapped::User(entry) => (Some(entry.user.name.clone()), place.slot),
+            _ => (None, place.slot),
+        });
+        self.free.clear();
+        for place in places {
+            let (entry, slot) = (at(place.slot).clone(), self.free_slot());
+            Arc::make_mut(&mut self.shelves[slot / SHELF_LEN])[slot % SHELF_LEN] = entry;
+            place.slot = slot;
+        }
+        (self.index, self.unsorted) = (index, 0);
+    }
+
     fn free_slot(&mut self) -> usize {
+        self.unsorted += 1;
         self.free.pop().unwrap_or_else(|| {
             let first = self.shelves.len() * SHELF_LEN;
             self.shelves.push(Arc::new(vec![Mapped::Nothing; SHELF_LEN]));
