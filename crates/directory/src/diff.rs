@@ -1,14 +1,15 @@
 //! What differs between two snapshots, in an administrator's terms.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use whosit_snapshot::format::section;
 use whosit_snapshot::{self as stored, Error, Snapshot};
 
+use crate::comparison::Comparison;
 use crate::finding::Map;
-use crate::layout::Layout;
+use crate::layout::{Layout, kinds};
 use crate::load::{self, text};
 use crate::model::{Alias, Origin};
 
@@ -60,15 +61,25 @@ impl Tally {
 /// Users come first, and each map is in the order of its names. A rename is one change, where the
 /// source gives its entries ids of their own.
 pub fn between(old: &[u8], new: &[u8]) -> Result<Vec<Difference>, Error> {
-    let (old, new) = (Layout::new(old)?, Layout::new(new)?);
-    let mut differences = Vec::new();
-    for map in [Map::User, Map::Group] {
-        let mut pairs = unequal(&old, &new, map)?;
-        join_renames(&mut pairs);
-        let describe = |pair| describe(map, pair, [&old.snapshot, &new.snapshot]);
-        differences.extend(pairs.into_iter().filter_map(describe));
+    Comparison::new(old, new, || ())?.differences()
+}
+
+impl Comparison<'_> {
+    /// As [`between`].
+    pub fn differences(&self) -> Result<Vec<Difference>, Error> {
+        let snapshots = self.files.each_ref().map(|file| &file.snapshot);
+        let mut differences = Vec::new();
+        for map in [Map::User, Map::Group] {
+            let mut pairs = Vec::new();
+            for piece in self.pieces(map).iter().filter(|piece| !piece.is_same) {
+                let [old, new] = [0, 1].map(|at| entry(&self.files[at], map, &piece.ranges[at]));
+                pairs.push([old?, new?]);
+            }
+            join_renames(&mut pairs);
+            differences.extend(pairs.into_iter().filter_map(|pair| describe(map, pair, snapshots)));
+        }
+        Ok(differences)
     }
-    Ok(differences)
 }
 
 /// A user or a group, as far as it can differ.
@@ -84,32 +95,20 @@ struct Entry<'a> {
 
 type Pair<'a> = [Option<Entry<'a>>; 2];
 
-/// Only records whose bytes differ are decoded. The same bytes can mean another DN, though.
-fn unequal<'a>(old: &Layout<'a>, new: &Layout<'a>, map: Map) -> Result<Vec<Pair<'a>>, Error> {
-    let patterns = |layout: &Layout<'a>| &layout.file[layout.section(section::DN_PATTERNS)];
-    let same_patterns = patterns(old) == patterns(new);
-    let (mut pairs, mut positions) = (Vec::new(), [stored::Position::default(); 2]);
-    for (before, after) in old.pairs(new, map) {
-        let sides = [before.map(|it| &old.file[it]), after.map(|it| &new.file[it])];
-        let is_same = same_patterns && sides[0] == sides[1];
-        let mut pair = [None, None];
-        for (side, snapshot) in [&old.snapshot, &new.snapshot].into_iter().enumerate() {
-            let position = &mut positions[side];
-            pair[side] = match map {
-                _ if sides[side].is_none() => None,
-                Map::User => {
-                    let stored = snapshot.next_user(position).ok_or(Error::Damaged)??;
-                    (!is_same).then(|| user(snapshot, &stored)).transpose()?
-                }
-                Map::Group => {
-                    let stored = snapshot.next_group(position).ok_or(Error::Damaged)??;
-                    (!is_same).then(|| group(snapshot, &stored)).transpose()?
-                }
-            };
-        }
-        pairs.extend((!is_same).then_some(pair));
+fn entry<'a>(
+    file: &Layout<'a>,
+    map: Map,
+    record: &Range<usize>,
+) -> Result<Option<Entry<'a>>, Error> {
+    if record.is_empty() {
+        return Ok(None);
     }
-    Ok(pairs)
+    let (snapshot, first) = (&file.snapshot, file.section(kinds(map)[0]).start);
+    let position = &mut stored::Position::at(record.start - first);
+    Ok(Some(match map {
+        Map::User => user(snapshot, &snapshot.next_user(position).ok_or(Error::Damaged)??)?,
+        Map::Group => group(snapshot, &snapshot.next_group(position).ok_or(Error::Damaged)??)?,
+    }))
 }
 
 fn user<'a>(snapshot: &Snapshot<'a>, stored: &stored::User<'a>) -> Result<Entry<'a>, Error> {

@@ -2,6 +2,7 @@
 //! of a snapshot. Nothing here does I/O or reads a clock.
 #![forbid(unsafe_code)]
 
+mod comparison;
 pub mod diff;
 pub mod dn;
 mod entries;
@@ -14,6 +15,7 @@ mod load;
 mod lockout;
 mod model;
 mod names;
+mod parallel;
 pub mod patch;
 mod resolve;
 mod rules;
@@ -24,6 +26,7 @@ mod text;
 mod trace;
 mod write;
 
+pub use comparison::Comparison;
 pub use entries::{Entries, GroupEntry, GroupKind, UserEntry, UserSids};
 pub use finding::{Finding, LeftOut, Map};
 pub use idmap::{Block, IdMapping, KeptSlices, LearnError};

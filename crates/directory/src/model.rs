@@ -116,3 +116,10 @@ pub(crate) fn remove_places<T>(items: &mut Vec<T>, places: &HashSet<usize>) {
     let mut all = 0..;
     items.retain(|_| all.next().is_some_and(|place| !places.contains(&place)));
 }
+
+/// The numbers that come more than once. Given hashes, it tells the few entries that may share a
+/// key from the many that cannot, in a fraction of the time that a table of all keys takes.
+pub(crate) fn repeats(mut numbers: Vec<u32>) -> HashSet<u32> {
+    numbers.sort_unstable();
+    numbers.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+}

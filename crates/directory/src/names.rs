@@ -28,6 +28,11 @@ impl Names {
         place
     }
 
+    pub(crate) fn reserve(&mut self, more: usize) {
+        let Self { text, ends, places, hasher } = self;
+        places.reserve(more, |&place| hasher.hash_one(&text[span(ends, place)]));
+    }
+
     pub(crate) fn find(&self, name: &str) -> Option<u32> {
         let is_it =
             |&place: &u32| &self.text.as_bytes()[span(&self.ends, place)] == name.as_bytes();

@@ -7,13 +7,15 @@
 
 use std::ops::Range;
 
-use whosit_snapshot::format::{self, hash_id, hash_name};
-use whosit_snapshot::{Alias, Error, Notes};
+use aws_lc_rs::digest::{Context, SHA256};
+use whosit_snapshot::format::{self, HEADER_LEN, hash_id, hash_name};
+use whosit_snapshot::{Alias, Error, Notes, Snapshot};
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DParameter};
 
+use crate::comparison::{Comparison, Piece};
 use crate::finding::Map;
 use crate::layout::{Layout, kinds};
-use crate::load::verify;
+use crate::parallel::side_by_side;
 use crate::write::put_index;
 
 const COPY: u32 = 0;
@@ -35,16 +37,31 @@ pub enum PatchError {
 
 /// The patch that turns `old` into `new`.
 pub fn make(old: &[u8], new: &[u8]) -> Result<Vec<u8>, Error> {
-    let (old, new) = (Layout::new(old)?, Layout::new(new)?);
+    one_way(&Comparison::new(old, new, || ())?, [0, 1])
+}
+
+impl Comparison<'_> {
+    /// The patch from the old file to the new, and the one back.
+    pub fn patches(&self) -> Result<[Vec<u8>; 2], Error> {
+        let (back, there) = side_by_side(|| one_way(self, [1, 0]), || one_way(self, [0, 1]));
+        Ok([there?, back?])
+    }
+}
+
+fn one_way(comparison: &Comparison<'_>, [from, to]: [usize; 2]) -> Result<Vec<u8>, Error> {
+    let (old, new) = (&comparison.files[from], &comparison.files[to]);
     let mut plan = Plan { old: old.file, new: new.file, ..Plan::default() };
     let head = |layout: &Layout<'_>| 0..layout.sections.first().map_or(0, |(_, it)| it.start);
-    plan.replace(head(&old), head(&new));
+    plan.replace(head(old), head(new));
     for (kind, range) in &new.sections {
         plan.replace(0..0, plan.done..range.start.max(plan.done));
         match [Map::User, Map::Group].into_iter().find(|&map| kinds(map).contains(kind)) {
             Some(map) if kinds(map)[0] == *kind => {
-                for (before, after) in old.pairs(&new, map) {
-                    plan.replace(before.unwrap_or_default(), after.unwrap_or_default());
+                for Piece { ranges, is_same } in comparison.pieces(map) {
+                    match is_same {
+                        true => plan.push(COPY, ranges[from].start, ranges[from].len()),
+                        false => plan.replace(ranges[from].clone(), ranges[to].clone()),
+                    }
                 }
             }
             Some(_) => plan.push(INDEX, *kind as usize, range.len()),
@@ -86,8 +103,7 @@ pub fn apply(old: &[u8], patch: &[u8], limit: usize) -> Result<Vec<u8>, PatchErr
             _ => {}
         }
     }
-    let is_whole = rebuild(&mut file, &indexes).is_some() && verify(&file).is_ok();
-    is_whole.then_some(file).ok_or(PatchError::WrongBase)
+    finish(&mut file, &indexes).map(|()| file).ok_or(PatchError::WrongBase)
 }
 
 #[derive(Default)]
@@ -168,10 +184,24 @@ fn unpack(packed: &[u8], dictionary: &[u8], len: usize) -> Option<Vec<u8>> {
     (unpacker.decompress(&mut bytes, packed).ok()? == len).then_some(bytes)
 }
 
-/// Fills in the indexes of these kinds from the records, as the writer does.
-fn rebuild(file: &mut [u8], wanted: &[u32]) -> Option<()> {
+/// Fills in the indexes of these kinds, and checks the whole against its digest. What lies before
+/// the first of them is hashed while they are built.
+fn finish(file: &mut [u8], wanted: &[u32]) -> Option<()> {
+    let layout = Layout::new(file).ok()?;
+    let hashed = wanted.iter().map(|&kind| layout.section(kind).start).min().unwrap_or(file.len());
+    let (start, mut hash) = (file.get(HEADER_LEN..hashed)?, Context::new(&SHA256));
+    let (indexes, ()) = side_by_side(|| indexes(&layout, wanted), || hash.update(start));
+    for (range, index) in indexes? {
+        file.get_mut(range).filter(|it| it.len() == index.len())?.copy_from_slice(&index);
+    }
+    hash.update(&file[hashed..]);
+    (hash.finish().as_ref() == Snapshot::new(file).ok()?.digest()).then_some(())
+}
+
+/// Builds them from the records, as the writer does, and says where each belongs.
+fn indexes(layout: &Layout<'_>, wanted: &[u32]) -> Option<Vec<(Range<usize>, Vec<u8>)>> {
+    let mut built = Vec::new();
     for map in [Map::User, Map::Group] {
-        let layout = Layout::new(file).ok()?;
         let [records, indexes @ ..] = kinds(map).map(|kind| (kind, layout.section(kind)));
         let mut keys = [Vec::new(), Vec::new(), Vec::new()];
         let mut places = layout.records(map).map(|record| (record.start - records.1.start) as u32);
@@ -193,14 +223,13 @@ fn rebuild(file: &mut [u8], wanted: &[u32]) -> Option<()> {
                 group.ok().and_then(|group| add(group.name, group.gid, group.notes))
             })?,
         }
-        drop(places);
         for ((kind, range), keys) in indexes.into_iter().zip(keys) {
             if wanted.contains(&kind) {
                 let mut index = Vec::new();
                 put_index(&mut index, &keys, format::offset_mask(records.1.len())).ok()?;
-                file.get_mut(range).filter(|it| it.len() == index.len())?.copy_from_slice(&index);
+                built.push((range, index));
             }
         }
     }
-    Some(())
+    Some(built)
 }

@@ -29,6 +29,16 @@ fn is_unprintable(character: char) -> bool {
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
+/// The first character that is unprintable or special. Nearly all text is plain ASCII, which takes no
+/// decoding and no branch.
+fn first_bad(text: &str, is_special: impl Fn(char) -> bool) -> Option<char> {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & !is_special(byte.into());
+    if text.bytes().fold(true, |so_far, byte| so_far & is_plain(byte)) {
+        return None;
+    }
+    text.chars().find(|&character| is_unprintable(character) || is_special(character))
+}
+
 /// Why `name` cannot be the name of a user or a group.
 pub(crate) fn check_name(name: &str) -> Result<(), String> {
     let fault = if name.is_empty() {
@@ -37,7 +47,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
         format!("is longer than {MAX_NAME_LEN} bytes")
     } else if same_folded(name.as_bytes(), b"root") {
         "is the machine's own, and is never served".into()
-    } else if let Some(bad) = name.chars().find(|&c| is_unprintable(c) || ":,/".contains(c)) {
+    } else if let Some(bad) = first_bad(name, |c| matches!(c, ':' | ',' | '/')) {
         format!("contains {bad:?}, which would change its meaning in a passwd line or a path")
     } else if name.starts_with(['-', '+', '#']) || matches!(name, "." | "..") {
         "would be taken for an option, a NIS rule, a comment or a folder".into()
@@ -52,7 +62,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 /// Why `path` cannot be a home or a shell. `what` says which.
 pub(crate) fn check_path(what: &str, path: &str) -> Result<(), String> {
     check_length(what, path.len())?;
-    match path.chars().find(|&character| is_unprintable(character) || character == ':') {
+    match first_bad(path, |character| character == ':') {
         Some(bad) => Err(format!(
             "the {what} contains {bad:?}, which would break a passwd line; correct the entry"
         )),
@@ -69,9 +79,8 @@ pub(crate) fn check_length(what: &str, len: usize) -> Result<(), String> {
 
 /// A gecos is only a comment, so what cannot stand in it becomes a space, as in glibc's `putpwent`.
 pub(crate) fn clean_gecos(gecos: &mut CompactString) {
-    let is_bad = |character| is_unprintable(character) || character == ':';
-    if gecos.contains(is_bad) {
-        *gecos = gecos.replace(is_bad, " ").into();
+    if first_bad(gecos, |character| character == ':').is_some() {
+        *gecos = gecos.replace(|it| is_unprintable(it) || it == ':', " ").into();
     }
 }
 

@@ -10,6 +10,7 @@ use crate::layout::kinds;
 use crate::limits::TooLarge;
 use crate::model::{Alias, Directory, Group, Origin, User, make_set};
 use crate::names::Names;
+use crate::parallel::side_by_side;
 
 const SECTIONS: usize = 10;
 
@@ -19,7 +20,7 @@ const ALIGNMENT: usize = 64;
 impl Directory {
     /// Names and texts have been checked against their limits, so each length fits its field.
     pub fn to_snapshot(&self) -> Result<Vec<u8>, TooLarge> {
-        let mut file = File::new();
+        let mut file = File::new(self.likely_len());
         file.add(section::DOMAINS, |out| {
             for domain in &self.domains {
                 let mut names = Vec::new();
@@ -32,22 +33,35 @@ impl Directory {
         })?;
 
         let mut patterns = Patterns::default();
-        let users = both(&self.users, &self.names_only.users);
-        file.add_map(kinds(Map::User), users.map(|it| (user_head(it.0), it)), |record, it| {
-            put_user(record, it.0, &mut patterns);
-            record.extend(it.1);
+        let users = both(&self.users, &self.names_only.users).map(|it| (user_head(it.0), it));
+        let groups = || both(&self.groups, &self.names_only.groups);
+        let (members, written) = side_by_side(
+            || Members::new(&self.member_names, groups().map(|(group, _)| group)),
+            || {
+                file.add_map(kinds(Map::User), users, |record, (user, last_note)| {
+                    put_user(record, user, &mut patterns);
+                    record.extend(last_note);
+                })
+            },
+        );
+        let Members { text, lists } = written.and(members)?;
+        let groups = groups().zip(&lists).map(|(it, list)| (group_head(it.0), (it, list)));
+        file.add_map(kinds(Map::Group), groups, |record, ((group, last_note), list)| {
+            put_group(record, group, (&text, list), &mut patterns);
+            record.extend(last_note);
         })?;
-        let groups = both(&self.groups, &self.names_only.groups);
-        let members = MemberOrder::new(&self.member_names)?;
-        file.add_map(kinds(Map::Group), groups.map(|it| (group_head(it.0), it)), |record, it| {
-            put_group(record, it.0, &members, &mut patterns);
-            record.extend(it.1);
-        })?;
+        drop(lists);
         file.add(section::DN_PATTERNS, |out| {
             out.append(&mut patterns.bytes);
             Ok(())
         })?;
         Ok(file.seal())
+    }
+
+    /// On the generous side: room that is never touched costs nothing, and growing costs a copy.
+    fn likely_len(&self) -> usize {
+        let members: usize = self.groups.iter().map(|group| group.members.len()).sum();
+        (self.users.len() + self.groups.len()) * 256 + members * 16
     }
 }
 
@@ -82,8 +96,10 @@ struct File {
 }
 
 impl File {
-    fn new() -> Self {
-        Self { bytes: vec![0; HEADER_LEN + SECTIONS * SECTION_ENTRY_LEN], table: Vec::new() }
+    fn new(capacity: usize) -> Self {
+        let mut bytes = Vec::with_capacity(capacity);
+        bytes.resize(HEADER_LEN + SECTIONS * SECTION_ENTRY_LEN, 0);
+        Self { bytes, table: Vec::new() }
     }
 
     fn add(
@@ -111,7 +127,7 @@ impl File {
         let (mut names, mut aliases, mut ids) = (Vec::new(), Vec::new(), Vec::new());
         let mut mask = 0;
         self.add(records_kind, |out| {
-            let (start, mut record) = (out.len(), Vec::new());
+            let start = out.len();
             for (head, rest) in records {
                 let at = offset(out.len() - start)?;
                 let hash = |name: &str| (format::hash_name(name.as_bytes()), at);
@@ -119,12 +135,12 @@ impl File {
                 aliases.extend(head.aliases.iter().map(|alias| hash(alias.text())));
                 ids.push((format::hash_id(head.id), at));
 
-                record.clear();
-                record.extend(head.id.to_le_bytes());
-                record.extend([head.domain, head.name.len() as u8]);
-                put_rest(&mut record, rest);
-                out.extend(offset(record.len())?.to_le_bytes());
-                out.extend(&record);
+                let len_at = out.len();
+                out.extend([0, head.id].map(u32::to_le_bytes).as_flattened());
+                out.extend([head.domain, head.name.len() as u8]);
+                put_rest(out, rest);
+                let len = offset(out.len() - len_at - 4)?;
+                set_word(out, len_at, len);
             }
             mask = format::offset_mask(out.len() - start);
             Ok(())
@@ -178,16 +194,18 @@ pub(crate) fn put_index(
 }
 
 fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a>) {
-    let (mut steps, mut last) = (Vec::with_capacity(2 * user.gids.len() + 4), 0);
-    for &gid in &user.gids {
-        put_varint(&mut steps, (gid - last) as usize);
-        last = gid;
-    }
     let texts = [&user.name, &user.gecos, &user.home, &user.shell];
     texts[1..].iter().for_each(|text| record.extend((text.len() as u16).to_le_bytes()));
-    record.extend([user.gid, steps.len() as u32].map(u32::to_le_bytes).as_flattened());
+    record.extend([user.gid, 0].map(u32::to_le_bytes).as_flattened());
+    let len_at = record.len() - 4;
     texts.iter().for_each(|text| put_string(record, text));
-    record.extend(steps);
+    let (start, mut last) = (record.len(), 0);
+    for &gid in &user.gids {
+        put_varint(record, (gid - last) as usize);
+        last = gid;
+    }
+    let len = (record.len() - start) as u32;
+    set_word(record, len_at, len);
     put_notes(record, &user.name, &user.aliases, &user.origin, patterns);
     if user.disabled {
         put_note(record, note::DISABLED, &[]);
@@ -203,34 +221,31 @@ fn put_user<'a>(record: &mut Vec<u8>, user: &'a User, patterns: &mut Patterns<'a
 fn put_group<'a>(
     record: &mut Vec<u8>,
     group: &'a Group,
-    order: &MemberOrder,
+    (text, starts): (&[u8], &[u32]),
     patterns: &mut Patterns<'a>,
 ) {
-    let mut starts: Vec<_> =
-        group.members.iter().map(|&name| order.starts[name as usize]).collect();
-    make_set(&mut starts);
-    let lengths: Vec<_> = starts.iter().map(|&start| order.text[start as usize]).collect();
+    let lengths: Vec<_> = starts.iter().map(|&start| text[start as usize]).collect();
     let names_len = lengths.iter().map(|&len| u32::from(len) + 1).sum();
     record.extend([lengths.len() as u32, names_len].map(u32::to_le_bytes).as_flattened());
     put_string(record, &group.name);
     record.extend(&lengths);
-    for (start, len) in starts.into_iter().zip(lengths) {
-        record.extend(&order.text[start as usize + 1..][..usize::from(len) + 1]);
+    for (&start, len) in starts.iter().zip(lengths) {
+        record.extend(&text[start as usize + 1..][..usize::from(len) + 1]);
     }
     put_notes(record, &group.name, &group.aliases, &group.origin, patterns);
 }
 
 /// All member names, sorted once and packed tightly, so that each group sorts only numbers and
 /// copies from memory that stays in the cache.
-struct MemberOrder {
+struct Members {
     /// For each name its length, its bytes and a NUL.
     text: Vec<u8>,
-    /// Where in `text` each of the [`Names`] is.
-    starts: Vec<u32>,
+    /// For each group, where in `text` its members are, in order.
+    lists: Vec<Vec<u32>>,
 }
 
-impl MemberOrder {
-    fn new(names: &Names) -> Result<Self, TooLarge> {
+impl Members {
+    fn new<'a>(names: &Names, groups: impl Iterator<Item = &'a Group>) -> Result<Self, TooLarge> {
         let mut places: Vec<_> = (0..names.len() as u32).collect();
         places.sort_by_key(|&place| &names[place]);
         let (mut text, mut starts) = (Vec::new(), vec![0; places.len()]);
@@ -240,7 +255,12 @@ impl MemberOrder {
             text.push(u8::try_from(name.len()).expect("every name was checked for its length"));
             put_string(&mut text, name);
         }
-        Ok(Self { text, starts })
+        let list = |group: &Group| {
+            let mut list = group.members.iter().map(|&name| starts[name as usize]).collect();
+            make_set(&mut list);
+            list
+        };
+        Ok(Self { text, lists: groups.map(list).collect() })
     }
 }
 
@@ -288,6 +308,10 @@ fn put_notes<'a>(
         dn.extend(value.as_bytes());
     }
     put_note(record, note::DN, &dn);
+}
+
+fn set_word(out: &mut [u8], at: usize, word: u32) {
+    out[at..][..4].copy_from_slice(&word.to_le_bytes());
 }
 
 fn put_note(out: &mut Vec<u8>, tag: u8, value: &[u8]) {

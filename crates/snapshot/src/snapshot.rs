@@ -24,6 +24,13 @@ pub struct Snapshot<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position(usize);
 
+impl Position {
+    /// The record that begins this many bytes into its section.
+    pub fn at(offset: usize) -> Self {
+        Self(offset)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Map<'a> {
     records: &'a [u8],

@@ -2,9 +2,9 @@
 //! there is one, and then in the state folder.
 
 use jiff::Timestamp;
-use whosit_directory::diff::{self, Difference, Tally};
+use whosit_directory::diff::{Difference, Tally};
 use whosit_directory::guard::{Hold, Review, Settings, Terms};
-use whosit_directory::{Directory, Finding, LockOuts, Map, Resolved, patch};
+use whosit_directory::{Comparison, Directory, Finding, LockOuts, Map, Resolved};
 use whosit_snapshot::Snapshot;
 
 use crate::baseline::Baseline;
@@ -153,8 +153,6 @@ impl Editor<'_> {
         }
         directory.lock_only(record.locks.iter().map(|lock| &lock.user));
         let (counts, bytes) = (directory.counts(), directory.to_snapshot()?);
-        // Freeing half a million small things takes as long as writing the file, and need not wait.
-        _ = std::thread::Builder::new().spawn(move || drop(directory));
         let written = |error| Error::damaged(&self.writer.state.dir, error);
         let snapshot = Snapshot::new(&bytes).map_err(written)?;
         if let Some(proposed) = proposed.as_ref().filter(|_| !holds.is_empty()) {
@@ -177,10 +175,11 @@ impl Editor<'_> {
             None => {
                 let generation = self.last_generation(baseline.as_ref())? + 1;
                 let mut patches = [Vec::new(), Vec::new()];
-                if let Some(old) = baseline.as_ref().map(|it| it.generation.bytes()) {
-                    differences = diff::between(old, &bytes).map_err(written)?;
-                    let (there, back) = (patch::make(old, &bytes), patch::make(&bytes, old));
-                    patches = [there.map_err(written)?, back.map_err(written)?];
+                if let Some(old) = baseline.as_ref().map(|it| &it.generation) {
+                    let both = Comparison::new(old.bytes(), &bytes, || old.release_memory());
+                    (differences, patches) = both
+                        .and_then(|it| Ok((it.differences()?, it.patches()?)))
+                        .map_err(written)?;
                 }
                 let tally = |map, count| match baseline {
                     Some(_) => Tally::of(&differences, map),
@@ -219,6 +218,8 @@ impl Editor<'_> {
         let files =
             Files { manifest, snapshot: &bytes, steps: &steps, ledger, trace: Some(&trace) };
         let manifest = self.commit(files, unchanged)?;
+        // Freeing half a million small things takes as long as writing the file, and need not wait.
+        _ = std::thread::Builder::new().spawn(move || drop(directory));
         Ok(Outcome { manifest, report, record, is_new: unchanged.is_none(), differences })
     }
 

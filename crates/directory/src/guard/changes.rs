@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use whosit_snapshot::{self as stored, Error, Position, Snapshot};
@@ -14,6 +15,7 @@ use super::{HeldAccess, Terms};
 use crate::finding::Map;
 use crate::load::{self, text};
 use crate::model::Directory;
+use crate::parallel::side_by_side;
 
 /// The generation being served, paired with the proposed one.
 pub(super) struct Before<'a> {
@@ -249,26 +251,12 @@ impl Finder<'_> {
             return Ok(());
         }
         let (before, proposed) = (self.before, self.proposed);
-        let (mut lost, mut total) = (BTreeMap::<usize, Vec<u32>>::new(), 0);
-        for place in 0..before.users.len() {
-            let Some(new) = before.user_pairs.new_of(place) else { continue };
-            let has = |gid| proposed.users[new].gids.binary_search(&gid).is_ok();
-            for gid in before.user(place)?.gids() {
-                let gid = gid?;
-                total += 1;
-                let group =
-                    || before.group_by_gid.get(&gid).map(|&it| before.group_pairs.new_of(it));
-                let is_lost = !has(gid)
-                    && match group() {
-                        Some(Some(group)) => !has(proposed.groups[group].gid),
-                        Some(None) => !groups_reviewed,
-                        None => true,
-                    };
-                if is_lost {
-                    lost.entry(place).or_default().push(gid);
-                }
-            }
-        }
+        let lost_by = |places| lost_memberships(before, proposed, places, groups_reviewed);
+        let (half, all) = (before.users.len() / 2, before.users.len());
+        let (first, second) = side_by_side(|| lost_by(0..half), || lost_by(half..all));
+        let ((mut lost, some), (more_lost, more)) = (first?, second?);
+        lost.extend(more_lost);
+        let total = some + more;
         let count = lost.values().map(Vec::len).sum();
         let cause = Cause::MembershipsRemoved;
         let earlier = self.terms.recent.counts(cause, self.terms.window_start())[0];
@@ -362,6 +350,36 @@ fn removal(count: usize, earlier: usize, of: usize, noun: &str) -> String {
     let after =
         if earlier == 0 { String::new() } else { format!(", after {earlier} that just were") };
     format!("{count} of {of} {noun}s would be removed{after}")
+}
+
+/// The gids that each of these old users loses, and how many those who remain had in all.
+fn lost_memberships(
+    before: &Before<'_>,
+    proposed: &Directory,
+    places: Range<usize>,
+    groups_reviewed: bool,
+) -> Result<(BTreeMap<usize, Vec<u32>>, usize), Error> {
+    let (mut lost, mut total) = (BTreeMap::<usize, Vec<u32>>::new(), 0);
+    for place in places {
+        let Some(new) = before.user_pairs.new_of(place) else { continue };
+        let gids = &proposed.users[new].gids;
+        let has = |gid| gids.binary_search(&gid).is_ok();
+        for (rank, gid) in before.user(place)?.gids().enumerate() {
+            let gid = gid?;
+            total += 1;
+            let group = || before.group_by_gid.get(&gid).map(|&it| before.group_pairs.new_of(it));
+            let is_lost = (gids.get(rank) != Some(&gid) && !has(gid))
+                && match group() {
+                    Some(Some(group)) => !has(proposed.groups[group].gid),
+                    Some(None) => !groups_reviewed,
+                    None => true,
+                };
+            if is_lost {
+                lost.entry(place).or_default().push(gid);
+            }
+        }
+    }
+    Ok((lost, total))
 }
 
 /// A proposed entry's claim to an id that it did not have.

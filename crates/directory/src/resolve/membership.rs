@@ -9,6 +9,7 @@ use crate::finding::Map;
 use crate::limits::{MAX_MEMBERSHIPS, TooLarge};
 use crate::model::make_set;
 use crate::names::Names;
+use crate::parallel::side_by_side;
 use crate::rules::Rules;
 use crate::text::check_name;
 
@@ -16,6 +17,8 @@ use crate::text::check_name;
 pub(super) struct Targets {
     by_name: Vec<Target>,
     by_dn: Vec<Target>,
+    /// Each user's place among the listed names.
+    user_names: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,14 +31,20 @@ pub(super) enum Target {
 }
 
 impl Targets {
+    /// The names of all users, and of the strangers, go into `listed`.
     pub(super) fn new(
         (users, groups): (&[Admitted], &[Node]),
         (names, dns): (Names, Names),
         screen: &Screen<'_>,
         listed: &mut Names,
     ) -> Self {
-        let by_name = targets_by_name(users, &names, screen, listed);
-        Self { by_name, by_dn: targets_by_dn(users, groups, &dns) }
+        let find = || (targets_by_name(users, &names), targets_by_dn(users, groups, &dns));
+        let ((mut by_name, by_dn), user_names) = side_by_side(find, || {
+            listed.reserve(users.len());
+            users.iter().map(|admitted| listed.add(&admitted.user.name)).collect()
+        });
+        add_strangers(&mut by_name, &names, screen, listed);
+        Self { by_name, by_dn, user_names }
     }
 
     pub(super) fn of(&self, entry: &GroupEntry) -> impl Iterator<Item = Target> {
@@ -48,15 +57,14 @@ impl Targets {
     }
 }
 
-/// Fills in each user's gids and each served group's members, whose names go into `listed`.
+/// Fills in each user's gids and each served group's members.
 pub(super) fn link(
     users: &mut [Admitted],
     groups: &mut [Node],
     targets: &Targets,
     rules: &Rules,
-    listed: &mut Names,
 ) -> Result<(), TooLarge> {
-    let user_names: Vec<_> = users.iter().map(|admitted| listed.add(&admitted.user.name)).collect();
+    let user_names = &targets.user_names;
     let goes_into = |inner: &Node, depth| match rules.token_groups {
         true => !inner.entry.is_distribution(),
         false => depth < rules.nesting,
@@ -66,9 +74,13 @@ pub(super) fn link(
     let mut group_met = vec![u32::MAX; groups.len()];
     let mut user_met = vec![u32::MAX; users.len()];
     let (mut grants, mut steps) = (Vec::new(), 0);
-    for top in 0..groups.len() {
-        let Some(gid) = groups[top].granted else { continue };
-        let mut names = Vec::new();
+    let mut granted: Vec<_> =
+        groups.iter().enumerate().filter_map(|(top, it)| Some((it.granted?, top))).collect();
+    // In this order, each user's gids come out sorted.
+    granted.sort_unstable_by(|a, b| b.cmp(a));
+    for (gid, top) in granted {
+        let GroupEntry { member_names, member_dns, .. } = &groups[top].entry;
+        let mut names = Vec::with_capacity(member_names.len() + member_dns.len());
         let mut queue = std::collections::VecDeque::from([(top, 0)]);
         group_met[top] = top as u32;
         while let Some((group, depth)) = queue.pop_front() {
@@ -136,19 +148,18 @@ fn hand_out(grants: Vec<(u32, u32)>, users: &mut [Admitted]) {
 }
 
 /// `memberUid` matches exactly, whatever the rule for case, as it does on the server.
-fn targets_by_name(
-    users: &[Admitted],
-    names: &Names,
-    screen: &Screen<'_>,
-    listed: &mut Names,
-) -> Vec<Target> {
+fn targets_by_name(users: &[Admitted], names: &Names) -> Vec<Target> {
     let mut targets = vec![Target::Nothing; names.len()];
     for (user, admitted) in (0..).zip(users) {
         if let Some(name) = names.find(admitted.raw_name()) {
             targets[name as usize] = Target::User(user);
         }
     }
-    for (place, target) in (0..).zip(&mut targets) {
+    targets
+}
+
+fn add_strangers(targets: &mut [Target], names: &Names, screen: &Screen<'_>, listed: &mut Names) {
+    for (place, target) in (0..).zip(targets) {
         if !matches!(target, Target::Nothing) {
             continue;
         }
@@ -159,7 +170,6 @@ fn targets_by_name(
             *target = Target::Stranger(listed.add(&name));
         }
     }
-    targets
 }
 
 fn targets_by_dn(users: &[Admitted], groups: &[Node], dns: &Names) -> Vec<Target> {

@@ -12,12 +12,13 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use whosit_snapshot::Snapshot;
+use whosit_snapshot::format::hash_name;
 
 use crate::entries::Entries;
 use crate::finding::{Finding, Map, some_of};
 use crate::idmap::KeptSlices;
 use crate::limits::{MAX_SOURCES, TooLarge};
-use crate::model::{Alias, Directory};
+use crate::model::{Alias, Directory, repeats};
 use crate::rules::Rules;
 use crate::text::folded;
 use crate::trace::{self, Trace};
@@ -90,7 +91,7 @@ impl<'a> Resolver<'a> {
         let (members, listed) =
             ((entries.member_names, entries.member_dns), &mut directory.member_names);
         let targets = Targets::new((&users, &groups), members, &screen, listed);
-        membership::link(&mut users, &mut groups, &targets, rules, listed)?;
+        membership::link(&mut users, &mut groups, &targets, rules)?;
         let graph = graph::trace(&users, &groups, &targets);
 
         let mut groups: Vec<_> = groups.into_iter().filter_map(|group| group.served).collect();
@@ -137,14 +138,16 @@ impl<'a> Resolver<'a> {
 
 /// An address that two entries have says nothing about who is meant, so it finds neither.
 fn drop_shared_aliases(mut lists: Vec<&mut Vec<Alias>>) {
+    let addresses = || {
+        let all = (0u32..).zip(&lists).flat_map(|(owner, it)| it.iter().map(move |it| (owner, it)));
+        all.filter(|(_, it)| matches!(it, Alias::Address(_))).map(|(owner, it)| (owner, it.text()))
+    };
+    let hashes: Vec<_> = addresses().map(|(_, it)| hash_name(it.as_bytes())).collect();
+    let repeated = repeats(hashes.clone());
     let mut owners = HashMap::default();
-    for (owner, aliases) in lists.iter().enumerate() {
-        for alias in aliases.iter() {
-            if let Alias::Address(address) = alias {
-                let sole = owners.entry(folded(address)).or_insert(Some(owner as u32));
-                *sole = sole.filter(|&first| first == owner as u32);
-            }
-        }
+    for ((owner, address), _) in addresses().zip(hashes).filter(|(_, it)| repeated.contains(it)) {
+        let sole = owners.entry(folded(address)).or_insert(Some(owner));
+        *sole = sole.filter(|&first| first == owner);
     }
     owners.retain(|_, sole| sole.is_none());
     if !owners.is_empty() {
@@ -156,14 +159,11 @@ fn drop_shared_aliases(mut lists: Vec<&mut Vec<Alias>>) {
     }
 }
 
-fn shared_ids<'a>(map: Map, holders: impl Iterator<Item = (u32, &'a str)>) -> Vec<Finding> {
-    let mut first = HashMap::default();
+fn shared_ids<'a>(map: Map, holders: impl Iterator<Item = (u32, &'a str)> + Clone) -> Vec<Finding> {
+    let repeated = repeats(holders.clone().map(|(id, _)| id).collect());
     let mut shared = BTreeMap::<u32, Vec<&str>>::new();
-    for (id, name) in holders {
-        match *first.entry(id).or_insert(name) {
-            same if std::ptr::eq(same, name) => {}
-            other => shared.entry(id).or_insert_with(|| vec![other]).push(name),
-        }
+    for (id, name) in holders.filter(|(id, _)| repeated.contains(id)) {
+        shared.entry(id).or_default().push(name);
     }
     let warn = |(id, names): (u32, Vec<&str>)| {
         let (word, all, first) = (map.id_word(), some_of(&names), names[0]);

@@ -3,13 +3,12 @@
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use whosit_snapshot::Snapshot;
-use whosit_snapshot::format::is_forbidden_id;
+use whosit_snapshot::format::{hash_name, is_forbidden_id};
 
 use super::naming::{Naming, Taken};
 use crate::entries::{Entries, GroupEntry, Places};
 use crate::finding::{Finding, LeftOut, Map, some_of};
-use crate::model::{Alias, Origin, User};
-use crate::names::Names;
+use crate::model::{Alias, Origin, User, repeats};
 use crate::rules::SystemIds;
 use crate::text::check_length;
 use crate::trace::Hidden;
@@ -194,17 +193,14 @@ impl<'a> Screen<'a> {
         map: Map,
         claims: impl Iterator<Item = (usize, Claim<'c>)> + Clone,
     ) -> HashSet<usize> {
-        let mut keys = Names::default();
-        let keyed: Vec<_> =
-            claims.clone().map(|(_, it)| keys.add(&self.naming.key(it.name))).collect();
-        let mut counts = vec![0u32; keys.len()];
-        keyed.iter().for_each(|&key| counts[key as usize] += 1);
-        let mut shared = HashMap::<u32, Vec<_>>::default();
-        for (key, claim) in
-            keyed.into_iter().zip(claims).filter(|&(key, _)| counts[key as usize] > 1)
-        {
-            shared.entry(key).or_default().push(claim);
+        let key = |claim: &Claim<'_>| self.naming.key(claim.name);
+        let hashes: Vec<_> = claims.clone().map(|(_, it)| hash_name(key(&it).as_bytes())).collect();
+        let repeated = repeats(hashes.clone());
+        let mut shared = HashMap::<_, Vec<_>>::default();
+        for (claim, _) in claims.zip(hashes).filter(|(_, hash)| repeated.contains(hash)) {
+            shared.entry(key(&claim.1)).or_default().push(claim);
         }
+        shared.retain(|_, rivals| rivals.len() > 1);
 
         let mut losers = HashSet::default();
         for rivals in shared.values_mut() {

@@ -51,8 +51,19 @@ pub(super) fn admit(
         users.iter().map(|it| Claim { name: it.raw_name(), ..Claim::of_user(&it.user, it.line) });
     let losers = screen.losers(Map::User, claims.enumerate());
     remove_places(&mut users, &losers);
-    users.sort_by_cached_key(|admitted| admitted.user.name.clone());
+    users.sort_by_cached_key(prefix);
+    for alike in users.chunk_by_mut(|a, b| prefix(a) == prefix(b)) {
+        alike.sort_by_cached_key(|admitted| admitted.user.name.clone());
+    }
     users
+}
+
+/// The start of the name, as a number that sorts as it does, and several times faster.
+fn prefix(admitted: &Admitted) -> u128 {
+    let (name, mut bytes) = (admitted.user.name.as_bytes(), [0; 16]);
+    let len = name.len().min(bytes.len());
+    bytes[..len].copy_from_slice(&name[..len]);
+    u128::from_be_bytes(bytes)
 }
 
 /// Returns the name to serve, or `None` for a user whom the rules hide.
