@@ -12,7 +12,7 @@ use crate::fleet::{Publisher, Session};
 use crate::generation::{FORMAT, Manifest, Record, Report};
 use crate::step::{End, Header, LogEntry, Step};
 use crate::writer::{Files, Ledger, Writer};
-use crate::{Error, State};
+use crate::{Error, State, memory};
 
 /// One whole read of the sources.
 pub struct Proposal {
@@ -176,6 +176,10 @@ impl Editor<'_> {
                 let generation = self.last_generation(baseline.as_ref())? + 1;
                 let mut patches = [Vec::new(), Vec::new()];
                 if let Some(old) = baseline.as_ref().map(|it| &it.generation) {
+                    if self.session.is_none() {
+                        // This is a sync's peak. A publisher would rather not fault the pages in again.
+                        memory::give_back();
+                    }
                     let both = Comparison::new(old.bytes(), &bytes, || old.release_memory());
                     (differences, patches) = both
                         .and_then(|it| Ok((it.differences()?, it.patches()?)))
