@@ -98,6 +98,23 @@ def test_a_restored_backup_is_refused_until_a_new_epoch(
     assert successor("sync").status == HELD
 
 
+def test_a_restored_store_is_still_refused_when_its_generations_have_caught_up(
+    published, follower, new_publisher, folder, tmp_path
+):
+    shutil.copytree(folder, tmp_path / "backup")
+    for command in [["lock", "user02"], ["sync"], ["sync"]]:
+        published.ok(*command)
+    follower.ok("sync")
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "backup", folder)
+    successor = new_publisher()
+    for name in ["user03", "user04"]:
+        successor.ok("lock", name)
+    for node in follower, published:
+        assert "does not follow from generation 3" in node.error("sync")
+    assert is_locked(follower, "user02")
+
+
 def test_a_store_begun_from_nothing_needs_a_persons_word(follower, new_publisher, folder):
     known = follower.read("manifest")["store"]["id"]
     shutil.rmtree(folder)

@@ -154,8 +154,10 @@ impl Follower {
 }
 
 pub(super) fn behind(head: &Head, local: &Manifest) -> String {
+    let is_fork = head.end.generation >= local.generation && head.end.digest != local.digest;
+    let how = if is_fork { "does not follow from" } else { "is older than" };
     format!(
-        "it offers generation {} as of {:.0}, which is older than generation {} as of {:.0} here",
+        "it offers generation {} as of {:.0}, which {how} generation {} as of {:.0} here",
         head.end.generation, head.source_read, local.generation, local.source_read
     )
 }

@@ -108,6 +108,10 @@ impl Head {
             (Ordering::Equal, Ordering::Equal) => {
                 (self.end.digest == local.digest).then(|| self.revision.cmp(&lineage.revision))
             }
+            // Heartbeats count, so this shows long after a restored store has caught up in generations.
+            (Ordering::Equal, Ordering::Greater) => {
+                (self.revision > lineage.revision).then_some(Ordering::Greater)
+            }
             (by_epoch, _) => Some(by_epoch.then(by_generation)),
         }
     }
