@@ -123,6 +123,8 @@ def test_a_store_begun_from_nothing_needs_a_persons_word(follower, new_publisher
     assert f"whosit new-epoch --store-id {known}" in follower.error("sync")
     assert is_locked(follower, "user01")
 
+    for typo in ["", "ID", known[1:]]:
+        assert "16 hexadecimal digits" in successor("new-epoch", "--store-id", typo).stderr
     successor.ok("new-epoch", "--store-id", known)
     follower.ok("sync")
     assert follower.snapshot() == successor.snapshot()

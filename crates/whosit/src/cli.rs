@@ -119,7 +119,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Shut a user out everywhere, even with the directory down. Her name and ids still resolve
+    /// Mark a user as locked everywhere, even with the directory down. Nothing enforces the mark at
+    /// login yet
     Lock {
         /// A name or a uid
         user: String,
@@ -168,8 +169,9 @@ pub(crate) enum Command {
     },
     /// Start a lost or restored store afresh, in a way that followers accept
     NewEpoch {
-        /// The id that followers know, if this state folder does not
-        #[arg(long, value_name = "ID")]
+        /// The id that followers know. Needed if this state folder has none, or to overwrite
+        /// another store
+        #[arg(long, value_name = "ID", value_parser = store_id)]
         store_id: Option<String>,
         #[command(flatten)]
         format: Format,
@@ -266,4 +268,11 @@ pub(crate) struct Format {
 pub(crate) enum Map {
     Passwd,
     Group,
+}
+
+/// Every follower would refuse a store with a mistyped id.
+fn store_id(text: &str) -> Result<String, &'static str> {
+    let is_id = text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let problem = "an id is 16 hexadecimal digits, as `whosit status` shows on a follower";
+    is_id.then(|| text.to_ascii_lowercase()).ok_or(problem)
 }
