@@ -22,6 +22,7 @@ mod history;
 pub mod memory;
 mod step;
 mod update;
+mod verdict;
 mod writer;
 
 use std::io;

@@ -3,14 +3,15 @@
 
 use jiff::Timestamp;
 use whosit_directory::diff::{Difference, Tally};
-use whosit_directory::guard::{Hold, Review, Settings, Terms};
-use whosit_directory::{Comparison, Directory, Finding, LockOuts, Map, Resolved};
+use whosit_directory::guard::{Review, Settings};
+use whosit_directory::{Comparison, Directory, Finding, Map, Resolved};
 use whosit_snapshot::Snapshot;
 
 use crate::baseline::Baseline;
 use crate::fleet::{Publisher, Session};
 use crate::generation::{FORMAT, Manifest, Record, Report};
 use crate::step::{End, Header, LogEntry, Step};
+use crate::verdict::Verdict;
 use crate::writer::{Files, Ledger, Writer};
 use crate::{Error, State, memory};
 
@@ -137,17 +138,17 @@ impl Editor<'_> {
         mut self,
         proposal: Proposal,
         mut record: Record,
-        occasion: Occasion,
+        mut occasion: Occasion,
         now: Timestamp,
     ) -> Result<Outcome, Error> {
         let Proposal { resolved, sources, guard, read_at } = proposal;
         let Resolved { mut directory, findings, trace, slices } = resolved;
-        let Occasion { action, detail, by, approved, restored } = occasion;
         let baseline = self.baseline.take();
         record.slices = slices;
         let (mut holds, mut proposed) = (Vec::new(), None);
         if let Some(baseline) = &baseline {
-            let verdict = Verdict { baseline, guard, approved: &approved, restored, now };
+            let (approved, restored) = (&occasion.approved, occasion.restored.take());
+            let verdict = Verdict { baseline, guard, approved, restored, now };
             (holds, proposed) = verdict.apply(&mut directory, &mut record)?;
             baseline.generation.release_memory();
         }
@@ -169,39 +170,14 @@ impl Editor<'_> {
                 && (it.manifest().digest == digest && it.record == record)
                 && it.report.holds == report.holds
         });
-        let (mut steps, mut differences) = (Vec::new(), Vec::new());
-        let manifest = match unchanged {
-            Some(same) => Manifest { source_read: read_at, ..same.manifest().clone() },
+        let (manifest, steps, differences) = match unchanged {
+            Some(same) => {
+                (Manifest { source_read: read_at, ..same.manifest().clone() }, vec![], vec![])
+            }
             None => {
-                let generation = self.last_generation(baseline.as_ref())? + 1;
-                let mut patches = [Vec::new(), Vec::new()];
-                if let Some(old) = baseline.as_ref().map(|it| &it.generation) {
-                    if self.session.is_none() {
-                        // This is a sync's peak. A publisher would rather not fault the pages in again.
-                        memory::give_back();
-                    }
-                    let both = Comparison::new(old.bytes(), &bytes, || old.release_memory());
-                    (differences, patches) = both
-                        .and_then(|it| Ok((it.differences()?, it.patches()?)))
-                        .map_err(written)?;
-                }
-                let tally = |map, count| match baseline {
-                    Some(_) => Tally::of(&differences, map),
-                    None => Tally { added: count, ..Tally::default() },
-                };
-                let log = LogEntry {
-                    generation,
-                    created: now,
-                    action: action.into(),
-                    detail,
-                    by,
-                    users: tally(Map::User, counts.users),
-                    groups: tally(Map::Group, counts.groups),
-                    holds: report.holds.len(),
-                };
                 let manifest = Manifest {
                     format: FORMAT,
-                    generation,
+                    generation: self.last_generation(baseline.as_ref())? + 1,
                     digest,
                     bytes: bytes.len() as u64,
                     counts,
@@ -209,12 +185,9 @@ impl Editor<'_> {
                     source_read: read_at,
                     store: None,
                 };
-                let from = baseline.as_ref().map(|it| End::from(it.manifest()));
-                let previous = self.session.as_ref().and_then(Session::last_step);
-                let header =
-                    Header { log, from, to: End::from(&manifest), previous, forward_len: 0 };
-                steps.push(Step::new(header, patches));
-                manifest
+                let step = self.step(baseline.as_ref(), (&manifest, &bytes), &report, occasion);
+                let (step, differences) = step.map_err(written)?;
+                (manifest, vec![step], differences)
             }
         };
         let ledger =
@@ -225,6 +198,43 @@ impl Editor<'_> {
         // Freeing half a million small things takes as long as writing the file, and need not wait.
         _ = std::thread::Builder::new().spawn(move || drop(directory));
         Ok(Outcome { manifest, report, record, is_new: unchanged.is_none(), differences })
+    }
+
+    /// The step to a new generation, and what differs in it.
+    fn step(
+        &self,
+        baseline: Option<&Baseline>,
+        (manifest, snapshot): (&Manifest, &[u8]),
+        report: &Report,
+        Occasion { action, detail, by, .. }: Occasion,
+    ) -> Result<(Step, Vec<Difference>), whosit_snapshot::Error> {
+        let (mut differences, mut patches) = Default::default();
+        if let Some(old) = baseline.map(|it| &it.generation) {
+            if self.session.is_none() {
+                // This is a sync's peak. A publisher would rather not fault the pages in again.
+                memory::give_back();
+            }
+            let both = Comparison::new(old.bytes(), snapshot, || old.release_memory())?;
+            (differences, patches) = (both.differences()?, both.patches()?);
+        }
+        let tally = |map, count| match baseline {
+            Some(_) => Tally::of(&differences, map),
+            None => Tally { added: count, ..Tally::default() },
+        };
+        let log = LogEntry {
+            generation: manifest.generation,
+            created: manifest.created,
+            action: action.into(),
+            detail,
+            by,
+            users: tally(Map::User, manifest.counts.users),
+            groups: tally(Map::Group, manifest.counts.groups),
+            holds: report.holds.len(),
+        };
+        let from = baseline.map(|it| End::from(it.manifest()));
+        let previous = self.session.as_ref().and_then(Session::last_step);
+        let header = Header { log, from, to: End::from(manifest), previous, forward_len: 0 };
+        Ok((Step::new(header, patches), differences))
     }
 
     /// A damaged generation keeps its number too.
@@ -244,56 +254,5 @@ impl Editor<'_> {
             None => self.writer.install(&files)?,
         }
         Ok(files.manifest)
-    }
-}
-
-/// Decides what of a proposed directory is served.
-struct Verdict<'a> {
-    baseline: &'a Baseline,
-    guard: Settings,
-    approved: &'a [String],
-    restored: Option<Directory>,
-    now: Timestamp,
-}
-
-impl Verdict<'_> {
-    /// Returns the holds and, if `directory` had to be changed, what it was.
-    fn apply(
-        self,
-        directory: &mut Directory,
-        record: &mut Record,
-    ) -> Result<(Vec<Hold>, Option<Directory>), Error> {
-        let Self { baseline, guard, approved, restored, now } = self;
-        let damaged = |error| baseline.generation.damaged(error);
-        let mut proposed = None;
-        if record.rollback.is_some() {
-            let mut kept = restored.map_or_else(|| baseline.served(), Ok)?;
-            kept.carry(&LockOuts::of(directory));
-            proposed = Some(std::mem::replace(directory, kept));
-        }
-        let terms = Terms { approved, ..record.terms(guard, &baseline.report.holds, now) };
-        let review = Review::new(&baseline.snapshot()?, directory, terms).map_err(damaged)?;
-        if proposed.is_some() {
-            review.waive(directory, &mut record.retired);
-            return Ok((Vec::new(), proposed));
-        }
-        if let Some(hold) = review.holds().iter().find(|hold| approved.contains(&hold.id)) {
-            return Err(Error::Entangled(hold.id.clone()));
-        }
-        let proposed = (!review.holds().is_empty()).then(|| directory.clone());
-        review.tally(&mut record.recent);
-        Ok((review.apply(directory, &mut record.retired).map_err(damaged)?, proposed))
-    }
-}
-
-impl Record {
-    fn terms<'a>(
-        &'a self,
-        settings: Settings,
-        outstanding: &'a [Hold],
-        now: Timestamp,
-    ) -> Terms<'a> {
-        let (Self { retired, recent, .. }, now) = (self, now.as_second().unsigned_abs());
-        Terms { settings, retired, recent, now, outstanding, approved: &[] }
     }
 }
