@@ -208,6 +208,10 @@ def test_explain_shows_what_shuts_a_user_out(whosit, sync):
     whosit.ok("lock", "user01")
     lines = whosit.ok("explain", "user01").splitlines()
     marks = [line.split(",")[0] for line in lines if line.startswith("marked")]
-    assert marks == ["marked  locked", "marked  disabled", "marked  expired at 1970-01-02T00:00:00Z"]
+    assert marks == [
+        "marked  locked",
+        "marked  disabled",
+        "marked  expired at 1970-01-02T00:00:00Z",
+    ]
     assert "marked" not in whosit.ok("explain", "user02")
     assert json.loads(whosit.ok("explain", "user01", "--json"))["locked"]

@@ -177,7 +177,7 @@ def test_objects_that_the_store_has_lost_are_written_again(
     (folder / lost).rename(folder / "gone")
     newcomer, successor = new_follower(), new_publisher()
     serve.wait_for(lambda: newcomer("sync").status == successor("sync").status == 0, "the repair")
-    assert is_locked(newcomer, "user01") and is_locked(successor, "user01")
+    assert [is_locked(node, "user01") for node in [newcomer, successor]] == [True, True]
 
 
 def test_a_machine_that_joins_a_store_names_the_locks_that_it_gives_up(published, new_publisher):
