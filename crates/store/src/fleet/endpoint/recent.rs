@@ -16,6 +16,9 @@ use crate::step::Step;
 const SPARE_BYTES: usize = 16 << 20;
 const MAX_OBJECTS: usize = 256;
 
+/// The head's, and the one before for those who have just read the head before.
+const MAX_SNAPSHOTS: usize = 2;
+
 /// How many different objects may be on their way at once.
 const MAX_FETCHES: usize = 64;
 
@@ -107,6 +110,14 @@ impl Recent {
             Some(Ok(Some(object))) => is_named_for(name, object),
             fetched => fetched.is_none(),
         });
+        let is_snapshot = |(name, _): &(String, Slot)| Folder::Snapshots.parse(name).is_some();
+        let mut surplus =
+            entries.iter().filter(|it| is_snapshot(it)).count().saturating_sub(MAX_SNAPSHOTS);
+        entries.retain(|entry| {
+            let goes = surplus > 0 && is_snapshot(entry);
+            surplus -= usize::from(goes);
+            !goes
+        });
         let len = |(_, slot): &(String, Slot)| match &*slot.borrow() {
             Some(Ok(Some(object))) => object.bytes.len(),
             _ => 0,
@@ -158,6 +169,14 @@ mod tests {
         assert!(is_first_new && !is_second_new);
         recent.fetch(&name, &first);
         assert!(matches!(&*second.borrow(), Some(Ok(Some(object))) if object.bytes == "delta"));
+    }
+
+    #[test]
+    fn snapshots_that_were_superseded_do_not_pile_up() {
+        let (_dir, recent) = recent();
+        let names = [1, 2, 3, 4].map(|it| Link::to(b"x", it).name(Folder::Snapshots, 1));
+        names.iter().for_each(|name| recent.keep(name, b"x".into()));
+        assert!(recent.entries().iter().map(|(name, _)| name).eq(&names[2..]));
     }
 
     #[test]
