@@ -98,9 +98,12 @@ class Namespace:
         """Returns the pod, once `kubectl describe` shows `words` for it."""
 
         def found():
-            return [pod for pod in self.pods(selector) if words in pod.describe()]
+            return any(words in pod.describe() for pod in self.pods(selector))
 
-        return wait_for(found, f"{words!r} in {selector}", seconds=300, pause=1)[0]
+        wait_for(found, f"{words!r} in {selector}", seconds=300, pause=1)
+        # The last listing is older than the description.
+        (pod,) = self.pods(selector)
+        return pod
 
     def wait_until_gone(self, selector):
         eventually(lambda: not self.pods(selector), f"the end of {selector}")

@@ -63,7 +63,6 @@ class Directory:
     def add_user(self, name):
         """Returns what `id` should print for the new user."""
         uid, self._next_id = self._next_id, self._next_id + 1
-        # The user comes last, so that whoever sees her sees her groups.
         membership = ldif.change(ldif.group_dn("gpu"), "add", "memberUid", name)
         self.apply(ldif.group(name, uid) + membership + ldif.user(name, uid))
         return f"uid={uid}({name}) gid={uid}({name}) groups={uid}({name}),20002(gpu)\n"
@@ -156,12 +155,11 @@ class Slurm:
         assert (job["job_state"], job["user_name"]) == (["COMPLETED"], user)
         return (SCRATCH / f"{job_id}.out").read_text()
 
-    def wait_for_user(self, name, seconds=60):
+    def wait_for_user(self, name, ids, seconds=60):
         """A minute is far less than the time between two full reads of the directory."""
         for pod in self.pods().values():
-            wait_for(
-                lambda pod=pod: pod.run("id", name).status == 0, f"{name} in {pod}", seconds, 1
-            )
+            what = f"{name} in {pod}"
+            wait_for(lambda pod=pod: pod.run("id", name).stdout == ids, what, seconds, pause=1)
 
     def id_in_job(self, user):
         return self.result(user, self.submit(user, "id"))

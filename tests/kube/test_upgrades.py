@@ -21,7 +21,7 @@ def test_an_upgrade_breaks_no_pod(slurm, directory, release):
         assert "slurm-sssd-conf" not in str(publisher.spec)
 
         erin = directory.add_user("erin")
-        slurm.wait_for_user("erin")
+        slurm.wait_for_user("erin", erin)
         assert slurm.id_in_job("erin") == erin
         assert release.problems() == {pod.name: ["old"] for pod in slurm.pods().values()}
 
@@ -35,7 +35,7 @@ def test_uninstalling_breaks_no_pod_and_they_follow_a_new_install(slurm, directo
         # Followers refuse another key or another store, so these have outlasted the release.
         release.install()
         frank = directory.add_user("frank")
-        slurm.wait_for_user("frank", seconds=300)
+        slurm.wait_for_user("frank", frank, seconds=300)
         assert slurm.id_in_job("frank") == frank
 
 

@@ -63,7 +63,7 @@ def test_a_new_user_can_submit_with_no_restart(slurm, directory):
     before = slurm.processes()
 
     bob = directory.add_user("bob")
-    slurm.wait_for_user("bob")
+    slurm.wait_for_user("bob", bob)
 
     assert slurm.id_in_job("bob") == bob
     assert slurm.processes() == before
@@ -80,7 +80,7 @@ def test_a_changed_bind_password_is_picked_up_from_the_secret(slurm, directory, 
 
     slurm.set_bind_password("another-secret")
     eventually(lambda: not release.failure(), "the publisher to bind")
-    slurm.wait_for_user("carol")
+    slurm.wait_for_user("carol", carol)
 
     assert slurm.id_in_job("carol") == carol
     (after,) = release.pods("publisher")
@@ -91,11 +91,11 @@ def test_status_names_a_pod_that_lags(slurm, directory, release):
     worker = slurm.pods()["worker"]
     worker.signal("whosit", "SIGSTOP")
     try:
-        directory.add_user("dave")
+        dave = directory.add_user("dave")
         eventually(lambda: release.problems() == {worker.name: ["lagging"]}, "the worker to lag")
         assert worker.run("id", "dave").status == 1
     finally:
         worker.signal("whosit", "SIGCONT")
 
-    slurm.wait_for_user("dave")
+    slurm.wait_for_user("dave", dave)
     assert release.problems() == {}
