@@ -8,7 +8,7 @@ tests:
       - { series: 'whosit_gateway_requests_total{status="401"}', values: 0+50x30 }
       - { series: 'whosit_gateway_requests_total{status="500"}', values: 0+50x30 }
       - { series: 'whosit_gateway_requests_total{status="503"}', values: 0+1x30 }
-      - { series: 'whosit_gateway_snapshot_age_seconds', values: 20+0x30 }
+      - { series: 'whosit_gateway_age_seconds', values: 20+0x30 }
       - { series: 'whosit_gateway_failing{part="config"}', values: 0+0x30 }
       - { series: 'whosit_accounts_failing', values: 0 1 1 0+0x27 }
       - { series: 'whosit_accounts_held_removals', values: 0+0x30 }
@@ -23,7 +23,7 @@ tests:
     input_series:
       - { series: 'whosit_gateway_requests_total{instance="g", status="200"}', values: 0+10x30 }
       - { series: 'whosit_gateway_requests_total{instance="g", status="502"}', values: 0+10x30 }
-      - { series: 'whosit_gateway_snapshot_age_seconds{instance="g"}', values: 0+60x30 }
+      - { series: 'whosit_gateway_age_seconds{instance="g"}', values: 0+60x30 }
       - { series: 'whosit_gateway_failing{instance="g", part="config"}', values: 1+0x30 }
       - { series: 'whosit_accounts_failing{instance="a"}', values: 1+0x30 }
       - { series: 'whosit_accounts_held_removals{instance="a"}', values: 12+0x30 }

@@ -14,7 +14,7 @@ groups:
           summary: "The gateway cannot serve {{ $value | humanizePercentage }} of its requests"
 
       - alert: WhositGatewayStale
-        expr: whosit_gateway_snapshot_age_seconds > 600
+        expr: whosit_gateway_age_seconds > 600
         for: 5m
         labels:
           severity: warning

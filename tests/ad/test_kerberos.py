@@ -132,7 +132,7 @@ def test_the_users_own_tickets_are_neither_used_nor_touched(member, keytab, tmp_
     output("kinit", "-k", "NODE1$", env=env)
     before = cache.read_bytes()
     stale = keytab(f"NODE1$@{REALM}", password="an older one")
-    assert "key is out of date" in member.fails(PLAIN, kerberos={"keytab": stale}, env=env)
+    assert "key is out of date" in member.fails(PLAIN, kerberos={"keytab_file": stale}, env=env)
     member.reads(PLAIN, env=env)
     assert cache.read_bytes() == before
 
@@ -148,13 +148,13 @@ def test_the_users_own_tickets_are_neither_used_nor_touched(member, keytab, tmp_
 )
 def test_a_usable_principal_is_chosen_among_others(member, keytab, settings):
     path = keytab(f"host/node1.hpc.test@{REALM}", f"GONE$@{REALM}", f"svc-bind@{REALM}")
-    member.reads(PLAIN, kerberos={"keytab": path, **settings})
+    member.reads(PLAIN, kerberos={"keytab_file": path, **settings})
 
 
 def test_the_hostname_says_which_computer_this_is(member, keytab):
     path = keytab(f"NODE1$@{REALM}", f"DC1$@{REALM}", password="wrong")
     for hostname, account in [({}, "NODE1$"), ({"hostname": CONTROLLER}, "DC1$")]:
-        error = member.fails(PLAIN, kerberos={"keytab": path, **hostname})
+        error = member.fails(PLAIN, kerberos={"keytab_file": path, **hostname})
         assert f"cannot log in as {account}@{REALM}" in error
 
 
@@ -166,7 +166,7 @@ def test_a_bad_keytab_is_named(member, tmp_path, content, said):
     path = tmp_path / "bad.keytab"
     if content is not None:
         path.write_bytes(content)
-    error = member.fails(PLAIN, kerberos={"keytab": path})
+    error = member.fails(PLAIN, kerberos={"keytab_file": path})
     assert all(text in error for text in [str(path), said, "join this machine"])
 
 
@@ -190,7 +190,9 @@ def test_a_principal_with_no_key_is_told_those_that_have_one(member):
 def test_an_account_that_cannot_log_in_is_tried_for_one_server_only(
     member, keytab, principal, said
 ):
-    error = member.fails([PLAIN, f"ldaps://{CONTROLLER}"], kerberos={"keytab": keytab(principal)})
+    error = member.fails(
+        [PLAIN, f"ldaps://{CONTROLLER}"], kerberos={"keytab_file": keytab(principal)}
+    )
     assert error.count(said) == 1
 
 

@@ -69,7 +69,7 @@ class Cluster:
         report = json.loads(stdout)
         rows = [row for row in report["publishers"] + report["pods"] if row["problems"]]
         assert status == (HELD if rows else DONE)
-        return {row["name"]: {it["kind"]: it["detail"] for it in row["problems"]} for row in rows}
+        return {row["name"]: {it["kind"]: it["message"] for it in row["problems"]} for row in rows}
 
     def calls(self):
         return (self._folder / "calls").read_text().splitlines()

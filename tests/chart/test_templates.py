@@ -73,7 +73,7 @@ def test_the_secret_is_required():
     ("values", "words"),
     [
         ({"webhok": {}}, "webhok"),
-        ({"publisher": {"serve": {"poll": 0}}}, "/publisher/serve/poll"),
+        ({"publisher": {"serve": {"pollInterval": 0}}}, "/publisher/serve/pollInterval"),
         ({"namespaces": ["a, b"]}, "/namespaces/0"),
         ({"namespaces": ["kube-system"]}, "never injected"),
         ({"webhook": {"components": ["slurmd"]}}, "/webhook/components/0"),

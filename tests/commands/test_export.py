@@ -51,7 +51,8 @@ def read(whosit, tmp_path_factory):
         if source:
             whosit.ok("sync", "--from", source, *state)
         users, groups = (
-            json.loads(whosit.ok("get", it, "--json", *state)) for it in ["passwd", "group"]
+            json.loads(whosit.ok("get", it, "--json", *state))["entries"]
+            for it in ["passwd", "group"]
         )
         assert len(users) == 6
         return (

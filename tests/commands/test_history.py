@@ -33,7 +33,7 @@ def sync(whosit, tmp_path):
 
 @pytest.fixture
 def record(whosit):
-    return lambda name: json.loads(whosit.ok("get", "passwd", name, "--json"))[0]
+    return lambda name: json.loads(whosit.ok("get", "passwd", name, "--json"))["entries"][0]
 
 
 def test_the_log_says_who_changed_how_much(whosit, sync):
@@ -45,7 +45,7 @@ def test_the_log_says_who_changed_how_much(whosit, sync):
         ("2", "sync: users 1 removed, 1 changed; groups 1 changed"),
         ("1", "sync: users 30 added; groups 1 added"),
     ]
-    assert json.loads(whosit.ok("log", "--json"))[1]["users"]["removed"] == 1
+    assert json.loads(whosit.ok("log", "--json"))["generations"][1]["users"]["removed"] == 1
 
 
 def test_diff_reaches_generations_whose_files_are_long_gone(whosit, sync):

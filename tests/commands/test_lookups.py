@@ -63,15 +63,16 @@ def test_help_goes_to_standard_output(whosit, command):
 
 
 def test_answers_come_as_json(whosit, synced):
-    [zoe] = json.loads(whosit.ok("get", "passwd", "zoe", "--json"))
+    [zoe] = json.loads(whosit.ok("get", "passwd", "zoe", "--json"))["entries"]
     assert (zoe["gecos"], zoe["dn"]) == ("Zoë", "uid=zoe,ou=People,dc=example,dc=org")
-    [gpu] = json.loads(whosit.ok("get", "group", "gpu", "--json"))
+    [gpu] = json.loads(whosit.ok("get", "group", "gpu", "--json"))["entries"]
     assert gpu["members"] == ["alice", "bob", "zoe"]
     assert json.loads(whosit.ok("id", "zoe", "--json"))["groups"] == [
         {"id": 10000, "name": "people"},
         {"id": 20002, "name": "gpu"},
     ]
-    assert whosit("get", "passwd", "nosuch", "--json")[:2] == (NO_SUCH_ENTRY, "[]\n")
+    status, stdout, _ = whosit("get", "passwd", "nosuch", "--json")
+    assert (status, json.loads(stdout)) == (NO_SUCH_ENTRY, {"entries": []})
 
 
 @pytest.mark.parametrize("command", ["get passwd", "get group --json", "id alice", "status"])

@@ -28,7 +28,7 @@ def follower(published, new_follower):
 
 
 def is_locked(node, name):
-    return json.loads(node.ok("get", "passwd", name, "--json"))[0]["locked"]
+    return json.loads(node.ok("get", "passwd", name, "--json"))["entries"][0]["locked"]
 
 
 def test_locks_and_rollbacks_reach_followers_with_the_directory_down(team, published, follower):

@@ -114,7 +114,7 @@ CASES = [
 @pytest.mark.parametrize(("store", "name"), CASES, indirect=["store"])
 def test_a_bad_download_is_refused(store, start_trial, name):
     fault, cause = (CONTENT | TRANSPORT)[name]
-    trial = start_trial(timeout=1 if name in ("silent", "trickling") else None)
+    trial = start_trial(reply_timeout=1 if name in ("silent", "trickling") else None)
     store.relay.close()
     trial.publish()
     store.relay.fault = fault

@@ -39,7 +39,7 @@ def reload(serve):
 
 def test_sighup_reads_afresh_and_leaves_nothing_behind(start_slapd, start_serve):
     directory = start_slapd(PEOPLE)
-    serve = start_serve(source(directory.url), poll=600, heartbeat=600)
+    serve = start_serve(source(directory.url), poll_interval=600, heartbeat=600)
 
     def held():
         return [len(list(Path(f"/proc/{serve.pid}", it).iterdir())) for it in ["task", "fd"]]
@@ -156,10 +156,14 @@ def test_it_stops_while_the_store_hangs_or_the_state_is_locked(dump, start_serve
 
 
 def test_convert_keeps_the_table(dump, whosit, tmp_path):
-    table = '[serve]\nlisten = "[::]:9470"\npoll = 5\ntoken_file = "tokens"\n'
+    table = '[serve]\nlisten = "[::]:9470"\npoll_interval = 5\ntoken_file = "tokens"\n'
     config = written(tmp_path / "whosit.toml", source(dump) + PUBLISH + table)
     converted = tomllib.loads(whosit.ok("config", "convert", config))["serve"]
-    assert converted == {"listen": "[::]:9470", "poll": 5, "token_file": str(tmp_path / "tokens")}
+    assert converted == {
+        "listen": "[::]:9470",
+        "poll_interval": 5,
+        "token_file": str(tmp_path / "tokens"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_convert_keeps_the_table(dump, whosit, tmp_path):
     [
         ("listen = 9470", "an IP address and a port in quotes"),
         ('listen = "localhost:9470"', "an IP address and a port in quotes"),
-        ("poll = 0", "poll: it must be from 0.05"),
+        ("poll_interval = 0", "poll_interval: it must be from 0.05"),
         ("heartbeat = nan", "heartbeat: it must be from 0.05"),
         ('full_read = "1h"', "write a number"),
         ("max_connections = 0", "1 or more"),

@@ -34,7 +34,7 @@ def wait_for_more(serve, metric, more):
 def test_syncrepl_needs_no_poll_and_no_unpaged_search(start_slapd, start_serve):
     limit = "sizelimit size.soft=10 size.hard=10 size.prtotal=unlimited"
     server = start_slapd(ALICE + many(50), config=[limit], database=SYNCPROV)
-    serve = start_serve(source(server), poll=3600)
+    serve = start_serve(source(server), poll_interval=3600)
     server.apply(BOB)
     serve.wait_for(lambda: serve.has_user("bob"), "bob")
     server.apply(ldif.deletion(ldif.user_dn("alice")))

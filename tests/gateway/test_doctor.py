@@ -112,16 +112,16 @@ def renumber(directory, user, uid):
 
 
 def problems(report):
-    return [it["code"] for it in report["findings"] if it["level"] == "problem"]
+    return [it["kind"] for it in report["findings"] if it["level"] == "problem"]
 
 
 def finding(report, code):
-    (found,) = (it for it in report["findings"] if it["code"] == code)
+    (found,) = (it for it in report["findings"] if it["kind"] == code)
     return found
 
 
 def listed(report):
-    return {job["id"]: (job["code"], job["state"]) for job in report["jobs"]}
+    return {job["id"]: (job["kind"], job["state"]) for job in report["jobs"]}
 
 
 def test_a_sound_user_is_examined_without_a_job(clinic, member, slurm_command):
@@ -147,7 +147,7 @@ def test_from_no_entry_to_a_first_job(clinic, directory):
     directory.expire(bea)
     report = clinic.doctor(bea)
     assert problems(report) == ["locked_out"]
-    assert "has expired" in finding(report, "locked_out")["text"]
+    assert "has expired" in finding(report, "locked_out")["message"]
 
 
 def test_a_late_name_a_changed_uid_and_no_default_account(clinic, directory, member):
@@ -195,7 +195,7 @@ def test_the_controller_has_other_ids(clinic, directory, field):
     )
     report = clinic.doctor(eve, state=state)
     assert problems(report) == ["ids_differ"]
-    assert f"{field}, {clinic.uid(3)}" in finding(report, "ids_differ")["text"]
+    assert f"{field}, {clinic.uid(3)}" in finding(report, "ids_differ")["message"]
 
 
 def test_an_association_for_another_partition(clinic, directory):
@@ -254,7 +254,7 @@ def test_queued_jobs_that_have_lost_their_right_are_held(clinic, directory, memb
 
     report = clinic.doctor()
     assert listed(report) == expected("queued")
-    assert finding(report, "job_groups")["text"].endswith(f"no longer in {secret}")
+    assert finding(report, "job_groups")["message"].endswith(f"no longer in {secret}")
     assert not any(map(clinic.is_held, causes))
 
     (kims,) = listed(clinic.doctor(kim, "--hold"))

@@ -289,7 +289,7 @@ def test_a_submission_is_not_sent_again_when_a_kept_connection_dies(start, backe
 
 def test_a_slurmrestd_that_is_silent_or_down_is_reported(start, backend, tmp_path):
     release = backend.hold()
-    assert start(timeout=0.2).request("GET", PING, PIA).status == 504
+    assert start(reply_timeout=0.2).request("GET", PING, PIA).status == 504
     release.set()
     reply = start(f"unix:{tmp_path}/none").request("GET", PING, PIA)
     assert reply.status == 502
@@ -374,7 +374,7 @@ def test_it_is_ready_once_there_is_a_snapshot(start, tmp_path):
     assert statuses() == [200, 503, 503]
     sync(tmp_path / "state", pia=31001)
     assert statuses() == [200, 200, 200]
-    assert re.search(r"(?m)^whosit_gateway_snapshot_age_seconds\S* \d+$", metrics(gateway))
+    assert re.search(r"(?m)^whosit_gateway_age_seconds\S* \d+$", metrics(gateway))
 
 
 def test_a_swapped_config_key_and_certificate_are_taken_up(start, key_file, closer, tmp_path):
@@ -411,7 +411,7 @@ def test_slurmrestd_with_tls_needs_a_trusted_certificate(start, closer, tmp_path
         assert gateway.request("GET", PING, PIA).status == status
 
 
-@pytest.mark.parametrize("line", ['listen = "6821"', "timeout = 0", 'key_file = "k"'])
+@pytest.mark.parametrize("line", ['listen = "6821"', "reply_timeout = 0", 'key_file = "k"'])
 def test_a_bad_setting_is_named(line, key_file, state, tmp_path):
     toml = slurm_table("http://127.0.0.1:1", key_file) + f"[slurm.gateway]\n{line}\n"
     status, _, stderr = run(*slurm_command_line(tmp_path, toml, state, ["gateway"]))

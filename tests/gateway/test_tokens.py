@@ -201,7 +201,7 @@ def test_a_new_key_works_at_once_and_a_withdrawn_one_stops(start, issuer, keys, 
 
 def test_an_issuer_that_is_down_stops_only_those_whose_key_is_unknown(start, issuer, keys, key):
     issuer.status = 503
-    front, token = start(issuer.table(refresh=1)), key.sign(issuer.claims(ANN))
+    front, token = start(issuer.table(poll_interval=1)), key.sign(issuer.claims(ANN))
     front.refuses(token, 503, "cannot be fetched")
     assert front.user(own(ANN)) == ANN
     issuer.status = 200

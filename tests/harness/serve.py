@@ -57,7 +57,7 @@ class Serve(Process):
 
     def configure(self, toml, **settings):
         """Swaps the config file."""
-        defaults = {"listen": f"127.0.0.1:{self.port}", "poll": 0.1, "heartbeat": 0.5}
+        defaults = {"listen": f"127.0.0.1:{self.port}", "poll_interval": 0.1, "heartbeat": 0.5}
         lines = [
             f"{key} = {json.dumps(value, default=str)}\n"
             for key, value in (defaults | settings).items()

@@ -38,7 +38,7 @@ def hold(server, whosit):
 @pytest.fixture
 def record(whosit):
     def user(name):
-        [found] = json.loads(whosit.ok("get", "passwd", name, "--json"))
+        [found] = json.loads(whosit.ok("get", "passwd", name, "--json"))["entries"]
         return found
 
     return user

@@ -128,7 +128,7 @@ def test_whosit_toml_has_the_schema_too(ipa, whosit):
 
 def test_a_locked_account_resolves_and_is_marked(ipa, whosit):
     whosit.ok("sync")
-    records = json.loads(whosit.ok("get", "passwd", "alice", "locked", "--json"))
+    records = json.loads(whosit.ok("get", "passwd", "alice", "locked", "--json"))["entries"]
     assert [record["disabled"] for record in records] == [False, True]
     assert served.groups_of("locked") == {"locked", "research", "everyone"}
 

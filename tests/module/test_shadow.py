@@ -42,7 +42,7 @@ def test_every_lookup_agrees_with_files(on_each_glibc):
 def test_get_prints_what_getent_does(whosit):
     assert whosit.ok("get", "shadow") == output("getent", "shadow") == "\n".join(SHADOW) + "\n"
     assert whosit("get", "shadow", "bob", "carol")[:2] == (NO_SUCH_ENTRY, SHADOW[1] + "\n")
-    (bob,) = json.loads(whosit.ok("get", "shadow", "bob", "--json"))
+    (bob,) = json.loads(whosit.ok("get", "shadow", "bob", "--json"))["entries"]
     assert (bob["last_change"], bob["flag"]) == (0, 5)
 
 

@@ -133,7 +133,7 @@ def test_each_secret_goes_to_a_file_of_its_own(convert, whosit, path):
     for name, token in [("group", "first-token\n"), ("sshkey", "second-token\n")]:
         assert (path.parent / nested[name]["token_file"]).read_text() == token
     assert nested["shadow"] == {"from": "gs://b", "locations": {"shadow": "a/shadow"}}
-    assert nested["sshkey"]["scim"]["ssh_keys"] == "ext/keys"
+    assert nested["sshkey"]["scim"]["ssh_key"] == "ext/keys"
     path.write_text(converted)
     whosit.ok("config", "check", path)
 

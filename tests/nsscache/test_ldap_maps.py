@@ -233,7 +233,7 @@ def test_a_search_that_is_cut_short_serves_no_part_of_a_map(start_slapd, sync):
 def test_serve_follows_every_map(start_slapd, start_serve, database):
     server = start_slapd(directory(), config=[SCHEMA], database=database)
     serve = start_serve(
-        source(server, ALL_MAPS, OLD_SCHEMA, NO_GUARD), poll=3600 if database else 0.1
+        source(server, ALL_MAPS, OLD_SCHEMA, NO_GUARD), poll_interval=3600 if database else 0.1
     )
     state, alice = ["--state", serve.state], ldif.user_dn("alice")
     home = f"cn=/,ou=auto.home,{OLD_MOUNTS}"

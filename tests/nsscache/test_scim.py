@@ -299,7 +299,7 @@ def test_serve_follows_and_an_allocated_id_lasts(start_serve, source, tenant, re
         ("", {}, "SCIM has no attribute for a uid"),
         ("uid = 'a[b co \"c\"]'\n", {}, "one test for equality"),
         (PATHS, {"maps": ["passwd", "netgroup"]}, "SCIM has no netgroup"),
-        (PATHS, {"maps": ["passwd", "sshkey"]}, "`ssh_keys`"),
+        (PATHS, {"maps": ["passwd", "sshkey"]}, "`ssh_key`"),
     ],
 )
 def test_a_config_that_cannot_work_is_refused(sync, relay, scim, keys, words):

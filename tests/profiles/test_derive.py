@@ -47,8 +47,8 @@ def derive(whosit, tmp_path):
     return run
 
 
-def warned(report, topic):
-    return " ".join(it["message"] for it in report["warnings"] if it["topic"] == topic)
+def warned(report, kind):
+    return " ".join(it["message"] for it in report["warnings"] if it["kind"] == kind)
 
 
 def test_accounts_prefix_and_act_as(whosit):
@@ -149,7 +149,7 @@ def test_the_default_account_gives_way_to_new_ones(derive):
     report = derive((", compute_sa]", "]"), packer)
     assert report["identity"]["controller"]["act_as"] == ["hpc-prod-compute"]
     assert report["identity"]["builder"]["profile"] == "image-builder"
-    assert "make the account hpc-prod-builder" in warned(report, "default-account")
+    assert "make the account hpc-prod-builder" in warned(report, "default_account")
 
 
 def test_a_shared_vpc_gets_a_binding(derive):
@@ -183,20 +183,20 @@ USED = ("network, compute_sa", "network, compute_sa, extra")
 
 
 @pytest.mark.parametrize(
-    ("edits", "topic", "words"),
+    ("edits", "kind", "words"),
     [
         ([("hpc-prod", "hpc-cluster-a")], "prefix", "hpccluster-, cut from"),
-        ([module(SCRIPT), USED], "bucket-viewers", "add $(compute_sa.service_account_iam_email)"),
+        ([module(SCRIPT), USED], "bucket_viewers", "add $(compute_sa.service_account_iam_email)"),
         (
             [module(SCRIPT), setting(CONTROLLER, "login_startup_script: $(extra.startup_script)")],
-            "bucket-viewers",
+            "bucket_viewers",
             "add $(login_sa.service_account_iam_email) to",
         ),
         ([module("id: extra, source: modules/a/cloud-storage-bucket"), USED], "storage", "compute"),
-        ([("compute_sa", "nodes")], "recreated-account", "`nodes` must keep its id"),
-        ([("network, compute_sa", "controller_sa")], "shared-account", "`cpu` shares"),
+        ([("compute_sa", "nodes")], "recreated_account", "`nodes` must keep its id"),
+        ([("network, compute_sa", "controller_sa")], "shared_account", "`cpu` shares"),
         ([module("id: extra, source: ./extra"), USED], "unknown", "external address"),
-        ([BASELINE], "project-roles", "grants storage.admin on the whole project"),
+        ([BASELINE], "project_roles", "grants storage.admin on the whole project"),
         (
             [BASELINE, module("id: p, source: a/service-account-profiles, use: [compute_sa]")],
             "baseline",
@@ -205,8 +205,8 @@ USED = ("network, compute_sa", "network, compute_sa, extra")
         ([setting(CONTROLLER, "controller_network_attachment: a")], "unsupported", "no flag"),
     ],
 )
-def test_warnings(derive, edits, topic, words):
-    assert words in warned(derive(*edits), topic)
+def test_warnings(derive, edits, kind, words):
+    assert words in warned(derive(*edits), kind)
 
 
 def test_a_listed_viewer_needs_no_warning(derive):
@@ -222,17 +222,17 @@ def test_the_baseline_stays_with_the_block_that_has_it(derive):
 
 
 @pytest.mark.parametrize(
-    ("then", "topic", "words"),
+    ("then", "kind", "words"),
     [
-        (("compute_sa", "nodes"), "recreated-account", "deployed with the id `nodes`"),
-        (("group: accounts", "group: first"), "recreated-account", "in the group `first`"),
-        (("name: compute}", "name: node}"), "recreated-account", "`name: node`"),
+        (("compute_sa", "nodes"), "recreated_account", "deployed with the id `nodes`"),
+        (("group: accounts", "group: first"), "recreated_account", "in the group `first`"),
+        (("name: compute}", "name: node}"), "recreated_account", "`name: node`"),
         (BASELINE, "baseline", "granted the baseline when it was deployed"),
     ],
 )
-def test_changes_since_the_deployment(derive, tmp_path, then, topic, words):
+def test_changes_since_the_deployment(derive, tmp_path, then, kind, words):
     deployed = save(tmp_path / "deployed.yaml", changed(then))
-    assert words in warned(derive(options=["--deployed", deployed]), topic)
+    assert words in warned(derive(options=["--deployed", deployed]), kind)
 
 
 def many(count, source):

@@ -50,14 +50,17 @@ def test_the_sample_resume_log(explain, tmp_path, with_profile):
     report = explain(SAMPLES / "resume.log", *(["--profile", profile] if with_profile else []))
     placement, _, prefix, act_as = denials = report["denials"]
     assert [(it["cause"], it["permission"], it["entries"]) for it in denials] == [
-        ("missing-permission", "compute.resourcePolicies.create", 1),
-        ("rate-limit", None, 1),
-        ("wrong-prefix", METADATA, 2),
-        ("missing-act-as", "iam.serviceAccounts.actAs", 1),
+        ("missing_permission", "compute.resourcePolicies.create", 1),
+        ("rate_limit", None, 1),
+        ("wrong_prefix", METADATA, 2),
+        ("missing_act_as", "iam.serviceAccounts.actAs", 1),
     ]
     assert "`enable_placement_policies = true`" in placement["cure"]
     assert 'slurm_cluster_name = "physics"' in prefix["cure"]
-    assert (prefix["resource"], prefix["first_at"][-12:]) == (f"{VM}/physics-n2-0", "resume.log:6")
+    assert (prefix["resource"], prefix["first_place"][-12:]) == (
+        f"{VM}/physics-n2-0",
+        "resume.log:6",
+    )
     assert f'add "{email("gpu")}" to `act_as`' in act_as["cure"]
     assert ("[identity.controller]" in act_as["cure"]) == with_profile
 
@@ -93,30 +96,30 @@ DISABLED = (
     "Cloud TPU API has not been used in project 1 before or it is disabled. Enable it by visiting "
     "https://console.developers.google.com/apis/api/tpu.googleapis.com/overview?project=1"
 )
-MISSING = "missing-permission"
+MISSING = "missing_permission"
 
 
 @pytest.mark.parametrize(
     ("error", "cause", "cure"),
     [
         ("QUOTA_EXCEEDED: Quota 'C2_CPUS' exceeded.  Limit: 8.0", "quota", "more quota"),
-        (http_error(DISABLED), "disabled-api", "gcloud services enable tpu.googleapis.com"),
+        (http_error(DISABLED), "disabled_api", "gcloud services enable tpu.googleapis.com"),
         (
             http_error("Request had insufficient authentication scopes."),
-            "narrow-scopes",
+            "narrow_scopes",
             "service_account_scopes",
         ),
-        (http_error("Prohibited. vpcServiceControlsUniqueIdentifier"), "service-perimeter", "VPC"),
-        (http_error("Request is prohibited by organization's policy"), "service-perimeter", "VPC"),
-        (http_error("Insufficient Permission"), "narrow-scopes", "service_account_scopes"),
+        (http_error("Prohibited. vpcServiceControlsUniqueIdentifier"), "service_perimeter", "VPC"),
+        (http_error("Request is prohibited by organization's policy"), "service_perimeter", "VPC"),
+        (http_error("Insufficient Permission"), "narrow_scopes", "service_account_scopes"),
         (http_error("Quota exceeded: 'Queries per day', rateLimitExceeded"), "quota", "more quota"),
         ("ERROR: (gcloud.storage.cp) HTTPError 403: Billing is off", "unknown", "audit log"),
         (http_error("Billing is off"), "unknown", "audit log"),
         ("Fatal\n  line 674, in create_nodeset_placements\nTypeError: x", "unknown", "placement"),
-        (required(METADATA, f"{VM}/hpcprod-n2-0"), "not-in-effect", "apply the plan"),
-        (required(METADATA, f"{VM}/hpc-2-n2-0"), "wrong-prefix", 'name = "hpc-2"'),
+        (required(METADATA, f"{VM}/hpcprod-n2-0"), "not_in_effect", "apply the plan"),
+        (required(METADATA, f"{VM}/hpc-2-n2-0"), "wrong_prefix", 'name = "hpc-2"'),
         (http_error(required(METADATA, f"{VM}/x"), "z/instanceGroupManagers"), MISSING, "_mig"),
-        (required("compute.instances.list"), "not-in-effect", "drift"),
+        (required("compute.instances.list"), "not_in_effect", "drift"),
         (required("compute.subnetworks.useExternalIp"), MISSING, "`enable_public_ips = true`"),
         (required("compute.instanceGroupManagers.create"), MISSING, "`enable_mig_flex = true`"),
         (f"403 Permission 'tpu.nodes.get' denied on '{PROJECT}/x'", MISSING, "`enable_tpu = true`"),
@@ -146,7 +149,7 @@ def test_each_cause_has_its_cure(explain, tmp_path, error, cause, cure):
 def test_errors_on_one_line_are_told_apart(explain, tmp_path):
     errors = [http_error(DISABLED), http_error(required("tpu.nodes.create"))]
     denials = explain(log(tmp_path, *errors))["denials"]
-    assert [it["cause"] for it in denials] == ["disabled-api", MISSING]
+    assert [it["cause"] for it in denials] == ["disabled_api", MISSING]
 
 
 def test_slurmctlds_log_which_has_lost_the_quotes(explain, tmp_path):
@@ -159,19 +162,19 @@ def test_slurmctlds_log_which_has_lost_the_quotes(explain, tmp_path):
     lines = (f"[2026-11-03T09:14:02.118] reason set to: GCP Error: {it}\n" for it in reasons)
     denials = explain(save(tmp_path / "log", "".join(lines)))["denials"]
     assert [(it["cause"], it["resource"]) for it in denials] == [
-        ("rate-limit", None),
+        ("rate_limit", None),
         ("quota", "C2_CPUS"),
-        ("missing-act-as", email("gpu")),
-        ("wrong-prefix", f"{VM}/physics-n2-0"),
+        ("missing_act_as", email("gpu")),
+        ("wrong_prefix", f"{VM}/physics-n2-0"),
     ]
-    assert denials[1]["latest"] == "2026-11-03T09:14:02"
+    assert denials[1]["last_at"] == "2026-11-03T09:14:02"
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Insufficient Permission\n{}", "narrow-scopes"),
-        ("2026-11-03 09:14:02 Rate Limit Exceeded; {}", "rate-limit"),
+        ("Insufficient Permission\n{}", "narrow_scopes"),
+        ("2026-11-03 09:14:02 Rate Limit Exceeded; {}", "rate_limit"),
     ],
 )
 def test_one_error_does_not_hide_another(explain, tmp_path, text, cause):
@@ -196,7 +199,7 @@ def test_a_log_that_was_pasted_gives_the_same(explain, tmp_path, old, new):
 
 def test_a_rate_limit_needs_no_attention(explain, tmp_path):
     [denial] = explain(log(tmp_path, http_error("Rate Limit Exceeded")), status=DONE)["denials"]
-    assert denial["cause"] == "rate-limit"
+    assert denial["cause"] == "rate_limit"
 
 
 def test_a_log_cannot_steer_the_terminal(whosit, tmp_path):

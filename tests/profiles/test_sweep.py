@@ -48,12 +48,12 @@ def test_only_leaked_roles_are_to_be_deleted(whosit, tmp_path):
         "hpc_prod.controller.scoped": "planned",
         "live.controller": "bound",
         "build_42.controller": "excluded",
-        "gone.controller": "already-deleted",
-        "hand.made": "other-description",
-        "myRole": "other-id",
-        "a.b; reboot": "other-id",
-        "projects/$(reboot)/roles/a.b": "other-id",
-        "organizations/1/roles/old.controller": "other-id",
+        "gone.controller": "already_deleted",
+        "hand.made": "other_description",
+        "myRole": "other_id",
+        "a.b; reboot": "other_id",
+        "projects/$(reboot)/roles/a.b": "other_id",
+        "organizations/1/roles/old.controller": "other_id",
     }
 
 

@@ -32,12 +32,12 @@ class Report:
         assert status in (DONE, HELD), stderr
         self.json = json.loads(stdout)
         findings = self.json["findings"]
-        self.problems = {it["code"] for it in findings if it["level"] == "problem"}
+        self.problems = {it["kind"] for it in findings if it["level"] == "problem"}
         assert status == (HELD if self.problems else DONE)
         assert all(it["cure"] for it in findings if it["level"] != "ok")
 
     def __getitem__(self, code):
-        return {it["code"]: it for it in self.json["findings"]}[code]
+        return {it["kind"]: it for it in self.json["findings"]}[code]
 
     def command(self, code):
         """The last command that a finding's cure gives."""
@@ -120,7 +120,7 @@ def test_a_bare_host_is_cured_by_what_the_report_says(whosit, directory):
     assert look_up("glibc", "alice") == ALICE
     for report in Report(), Report("id"), Report(under=AS_NOBODY):
         assert {it["level"] for it in report.json["findings"]} == {"ok"}
-        assert report["module"]["text"].endswith("loads, and answers through glibc")
+        assert report["module"]["message"].endswith("loads, and answers through glibc")
 
 
 def test_the_nomad_failure_is_explained_and_cured(altfiles, whosit):
@@ -153,7 +153,7 @@ def test_a_nobody_that_only_code_knows_needs_the_nss_source(altfiles, synced):
     NSSWITCH.write_text(NSSWITCH.read_text().replace("altfiles", "other"))
     finding = Report(OSUSERGO)["files_lack_local"]
     module.unlink()
-    assert "`nobody` is not there" in finding["text"]
+    assert "`nobody` is not there" in finding["message"]
     assert finding["cure"].startswith('add a [[source]] with `from = "nss:"`')
 
 
@@ -175,7 +175,7 @@ def test_a_module_that_does_not_load(installed, source, why):
         output("gcc", "-shared", "-fPIC", "-Wl,-z,now", "-xc", "-o", MODULE, "-", stdin=source)
     report = Report(GLIBC)
     assert report.problems == {"module_broken"}
-    assert why in report["module_broken"]["text"]
+    assert why in report["module_broken"]["message"]
     output(*report.command("module_broken"))
     assert look_up("glibc", "alice") == ALICE
 
@@ -186,7 +186,7 @@ def test_a_module_that_only_the_loaders_cache_names(installed, public_path):
     output("ldconfig", "-X", public_path)
     try:
         assert look_up("glibc", "alice") == ALICE
-        assert Report()["module"]["text"].startswith(f"{public_path / MODULE.name} loads")
+        assert Report()["module"]["message"].startswith(f"{public_path / MODULE.name} loads")
     finally:
         output("ldconfig", "-X")
 
@@ -201,7 +201,7 @@ def test_another_module_that_crashes_costs_one_finding(installed):
     report = Report()
     module.unlink()
     assert report.problems == {"unreadable"}
-    assert "a module crashed" in report["unreadable"]["text"]
+    assert "a module crashed" in report["unreadable"]["message"]
 
 
 def test_a_module_or_a_snapshot_that_only_root_can_reach(installed):
@@ -211,7 +211,7 @@ def test_a_module_or_a_snapshot_that_only_root_can_reach(installed):
         assert look_up("glibc", "alice", under=AS_NOBODY) is None
         report = Report()
         assert report.problems == {"closed"}
-        assert f"{path.name} is closed to other users" in report["closed"]["text"]
+        assert f"{path.name} is closed to other users" in report["closed"]["message"]
         path.chmod(mode)
 
 
@@ -267,7 +267,7 @@ def test_a_stale_or_damaged_snapshot(installed, whosit, directory):
 
 def test_an_nscd_that_hides_a_new_user(installed, whosit, directory, tmp_path):
     with nscd(tmp_path, "passwd"):
-        assert "from its cache" in Report()["nscd_in_the_way"]["text"]
+        assert "from its cache" in Report()["nscd_in_the_way"]["message"]
         assert look_up("glibc", "carol") is None
         append(directory / "passwd", "carol:*:2003:3000::/:/bin/sh\n")
         whosit.ok("sync", "--from", directory)
@@ -275,7 +275,7 @@ def test_an_nscd_that_hides_a_new_user(installed, whosit, directory, tmp_path):
         for program in GLIBC, MUSL:
             report = Report(program)
             assert report.problems == {"nscd_in_the_way"}
-            assert "`carol`" in report["nscd_in_the_way"]["text"]
+            assert "`carol`" in report["nscd_in_the_way"]["message"]
         assert "nscd_in_the_way" not in Report(OSUSERGO).problems
     assert look_up("glibc", "carol").uid == 2003
 
@@ -343,8 +343,8 @@ def test_names_and_ids_that_clash(installed):
     append("/etc/group", "gpu:x:3002:\n")
     report = Report()
     assert report.problems == {"name_clash", "id_clash"}
-    assert report["name_clash"]["text"].endswith(": `alice` (1500 here, 2001 there)")
-    assert report["id_clash"]["text"].endswith(": 2002 (`legacy` here, `bob` there)")
+    assert report["name_clash"]["message"].endswith(": `alice` (1500 here, 2001 there)")
+    assert report["id_clash"]["message"].endswith(": 2002 (`legacy` here, `bob` there)")
 
 
 def test_a_directory_gid_that_is_the_local_sudo_group(installed):
@@ -353,7 +353,7 @@ def test_a_directory_gid_that_is_the_local_sudo_group(installed):
     report = Report()
     assert "privileged_gid" in report.problems
     text = "gid 3001 is the local group `sudo`, and the directory gives it to the members of `hpc`"
-    assert report["privileged_gid"]["text"] == text
+    assert report["privileged_gid"]["message"] == text
 
 
 def test_a_process_is_judged_by_its_own_mounts_and_memory(synced, whosit):
@@ -361,7 +361,7 @@ def test_a_process_is_judged_by_its_own_mounts_and_memory(synced, whosit):
         assert parse(answer) == ALICE
         report = Report("--pid", pid)
         assert report.problems == set()
-        assert report["module"]["text"].startswith("the process has loaded")
+        assert report["module"]["message"].startswith("the process has loaded")
     whosit.ok("uninstall")
     with process(GLIBC) as (pid, answer):
         assert "unknown user" in answer

@@ -68,7 +68,7 @@ def examine(program, under=()):
     status, stdout, stderr = run(*under, BINARY, "doctor", "--json", lookups.command(program)[0])
     assert status in (DONE, HELD), stderr
     report = json.loads(stdout)
-    problems = [it["code"] for it in report["findings"] if it["level"] == "problem"]
+    problems = [it["kind"] for it in report["findings"] if it["level"] == "problem"]
     assert (status == HELD) == bool(problems), report
     return report, problems
 

@@ -26,7 +26,7 @@ pub struct Serve {
     /// Whether the password socket is opened.
     pub check_passwords: bool,
     /// These three are in seconds.
-    pub poll: f64,
+    pub poll_interval: f64,
     pub full_read: f64,
     pub heartbeat: f64,
     /// Unset, no homes are made.
@@ -45,7 +45,7 @@ impl Default for Serve {
             nscd_socket: None,
             files_dir: None,
             check_passwords: false,
-            poll: 2.0,
+            poll_interval: 2.0,
             full_read: 3600.0,
             heartbeat: 30.0,
             homes: None,
@@ -74,7 +74,7 @@ impl Serve {
         let period = "it must be from 0.05 seconds to 604800, which is a week";
         let no_port = "it needs a port; add `listen`, such as \"0.0.0.0:9470\"";
         let faults = [
-            (!is_period(self.poll), "poll", period),
+            (!is_period(self.poll_interval), "poll_interval", period),
             (!is_period(self.full_read), "full_read", period),
             (!is_period(self.heartbeat), "heartbeat", period),
             (self.max_connections == 0, "max_connections", "it must be 1 or more"),

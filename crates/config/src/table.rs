@@ -119,7 +119,9 @@ impl SourceTable {
         let tls = &mut self.tls;
         let paths = [&mut tls.ca_file, &mut tls.ca_dir, &mut tls.cert_file, &mut tls.key_file];
         let secrets = [&mut self.password_file, &mut self.token_file, &mut self.credentials_file];
-        for path in paths.into_iter().chain(secrets).chain([&mut self.kerberos.keytab]).flatten() {
+        for path in
+            paths.into_iter().chain(secrets).chain([&mut self.kerberos.keytab_file]).flatten()
+        {
             *path = dir.join(&*path);
         }
         // Locations are beneath `from`, if there is one.
@@ -148,7 +150,7 @@ impl SourceTable {
 
     /// The maps that are read from this source itself, and not from a nested one.
     pub(crate) fn own_maps(&self) -> MapSet {
-        let has_scim_keys = self.scim.as_ref().is_some_and(|it| it.ssh_keys.is_some());
+        let has_scim_keys = self.scim.as_ref().is_some_and(|it| it.ssh_key.is_some());
         let is_wanted = |map: &MapName| match self.maps[..] {
             [] if *map == MapName::Sshkey && (has_scim_keys || self.is_directory()) => true,
             [] => *map <= MapName::Group || self.locations.contains_key(map),

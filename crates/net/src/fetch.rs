@@ -150,7 +150,7 @@ impl From<http::Reply> for Reply {
 
 /// The cures that stores and sources share name the keys of `[store]`.
 pub(crate) fn in_keys_of_source(problem: &str) -> String {
-    problem.replace("`timeout`", "`reply_timeout`").replace("`url`", "`from`")
+    problem.replace("`url`", "`from`")
 }
 
 /// `Retry-After` is a number of seconds, or a date.

@@ -146,7 +146,7 @@ impl Client {
 
     fn late(&self, what: &str) -> Failure {
         Failure::new(format!(
-            "the server {what} in {} s; check it and the network, or raise `timeout`",
+            "the server {what} in {} s; check it and the network, or raise `reply_timeout`",
             self.timeout.as_secs()
         ))
     }

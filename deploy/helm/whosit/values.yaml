@@ -61,7 +61,7 @@ publisher:
     size: 1Gi
   # Seconds, as in [serve].
   serve:
-    poll: 2
+    pollInterval: 2
     fullRead: 3600
     heartbeat: 30
   # A Secret with tls.crt, tls.key and ca.crt, for RELEASE-publisher.NAMESPACE.svc.

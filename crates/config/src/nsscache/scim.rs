@@ -56,7 +56,7 @@ pub(super) fn add_map(
                 options.text("scim_path_username").is_some_and(|it| it.contains('/'));
             scim.member_names = path("username").filter(|_| is_of_members);
         }
-        MapName::Sshkey => scim.ssh_keys = path("ssh_keys"),
+        MapName::Sshkey => scim.ssh_key = path("ssh_keys"),
         MapName::Shadow => {
             let days = |name| options.number(&format!("scim_shadow_default_{name}"));
             scim.shadow = ScimShadow {

@@ -21,7 +21,7 @@ pub struct Gateway {
     pub max_requests: usize,
     pub max_connections: usize,
     /// For how many seconds slurmrestd may be silent.
-    pub timeout: f64,
+    pub reply_timeout: f64,
     /// For a job that has none. Empty, none is added.
     pub path: String,
 }
@@ -35,7 +35,7 @@ impl Default for Gateway {
             max_body: 8 << 20,
             max_requests: 64,
             max_connections: 1024,
-            timeout: 300.0,
+            reply_timeout: 300.0,
             path: "/usr/local/bin:/usr/bin:/bin".into(),
         }
     }
@@ -57,8 +57,8 @@ impl Gateway {
             ("max_requests", count)
         } else if !is_count(self.max_connections) {
             ("max_connections", count)
-        } else if !(0.05..=604_800.0).contains(&self.timeout) {
-            ("timeout", "it must be from 0.05 seconds to 604800, which is a week")
+        } else if !(0.05..=604_800.0).contains(&self.reply_timeout) {
+            ("reply_timeout", "it must be from 0.05 seconds to 604800, which is a week")
         } else {
             return Ok(());
         };

@@ -43,7 +43,7 @@ pub struct Issuer {
     pub audience: Vec<String>,
     claim: Option<String>,
     /// The one source of the snapshot in which the claim is looked up.
-    pub domain: Option<String>,
+    pub source: Option<String>,
     #[serde(default)]
     pub allow_users: Vec<String>,
     #[serde(default)]
@@ -59,8 +59,8 @@ pub struct Issuer {
     #[serde(default = "algorithms")]
     pub algorithms: Vec<String>,
     /// Seconds between fetches of the keys.
-    #[serde(default = "refresh")]
-    pub refresh: u64,
+    #[serde(default = "poll_interval")]
+    pub poll_interval: u64,
 }
 
 /// A token that has all these claims is this user.
@@ -152,9 +152,9 @@ impl Issuer {
             (is_blank(&self.audience), "audience", "give the `aud` of tokens meant for Slurm"),
             (self.claim().is_empty(), "claim", "name the claim that holds the user's name"),
             (
-                has_rules && (self.claim.is_some() || self.domain.is_some()),
+                has_rules && (self.claim.is_some() || self.source.is_some()),
                 "rule",
-                "the rules alone choose the user; remove `claim` and `domain`",
+                "the rules alone choose the user; remove `claim` and `source`",
             ),
             (
                 self.rules.iter().any(|rule| rule.claims.is_empty() || rule.user.is_empty()),
@@ -178,7 +178,11 @@ impl Issuer {
                 "algorithms",
                 "choose from RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384 and EdDSA",
             ),
-            (!(1..=86_400).contains(&self.refresh), "refresh", "give 1 to 86400 seconds"),
+            (
+                !(1..=86_400).contains(&self.poll_interval),
+                "poll_interval",
+                "give 1 to 86400 seconds",
+            ),
         ];
         let fault = faults.into_iter().find(|(is_at_fault, ..)| *is_at_fault);
         fault.map(|(_, key, problem)| (key, problem)).or_else(|| {
@@ -209,7 +213,7 @@ fn algorithms() -> Vec<String> {
     ALGORITHMS.map(Into::into).into()
 }
 
-fn refresh() -> u64 {
+fn poll_interval() -> u64 {
     300
 }
 

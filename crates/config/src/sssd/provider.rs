@@ -110,7 +110,7 @@ impl Provider {
             |keys: &[&str]| keys.iter().filter_map(|key| domain.text(key)).reduce(|it, _| it);
         let realm = first(&["ldap_sasl_realm", "krb5_realm"]);
         table.kerberos = Kerberos {
-            keytab: first(&["ldap_krb5_keytab", "krb5_keytab"]).map(|name| {
+            keytab_file: first(&["ldap_krb5_keytab", "krb5_keytab"]).map(|name| {
                 PathBuf::from(name.trim_start_matches("WRFILE:").trim_start_matches("FILE:"))
             }),
             principal: domain.text("ldap_sasl_authid"),

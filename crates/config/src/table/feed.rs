@@ -198,7 +198,7 @@ impl SourceTable {
             credentials: self.credentials,
             credentials_file: self.credentials_file.clone(),
             allow_cleartext: self.allow_cleartext,
-            timeout: self.reply_timeout.map_or(60, NonZeroU32::get).into(),
+            reply_timeout: self.reply_timeout.map_or(60, NonZeroU32::get).into(),
             tls: self.tls.clone(),
             ..objects::Settings::default()
         };
@@ -206,7 +206,6 @@ impl SourceTable {
             settings.url = url.to_string();
             settings.check(Path::new("")).or_else(|(key, problem)| match key {
                 "url" => fault("from", problem),
-                "timeout" => fault("reply_timeout", problem),
                 key => fault(key, problem),
             })?;
         }

@@ -24,14 +24,14 @@ impl SourceTable {
     }
 
     fn scim_maps(&self, settings: &ScimSettings) -> Result<MapSet, Fault> {
-        let (maps, has_keys) = (self.own_maps(), settings.ssh_keys.is_some());
+        let (maps, has_keys) = (self.own_maps(), settings.ssh_key.is_some());
         if let Some(map) = maps.iter().find(|&map| map >= MapName::Netgroup) {
             return fault("maps", format!("SCIM has no {map} map; give it another source"));
         }
         if maps.contains(MapName::Sshkey) && !has_keys {
             return fault(
                 "maps",
-                "SCIM has no attribute for SSH keys; name yours in `ssh_keys` (nsscache.conf: \
+                "SCIM has no attribute for SSH keys; name yours in `ssh_key` (nsscache.conf: \
                  scim_path_ssh_keys)",
             );
         }

@@ -86,8 +86,8 @@ impl Report {
 pub struct Finding {
     pub level: Level,
     /// A name for scripts, which stays when the words change.
-    pub code: &'static str,
-    pub text: String,
+    pub kind: &'static str,
+    pub message: String,
     pub cure: Option<String>,
 }
 
@@ -103,17 +103,17 @@ pub enum Level {
 impl Level {
     pub fn of(
         self,
-        code: &'static str,
-        text: impl Into<String>,
+        kind: &'static str,
+        message: impl Into<String>,
         cure: impl Into<String>,
     ) -> Finding {
-        Finding { level: self, code, text: text.into(), cure: Some(cure.into()) }
+        Finding { level: self, kind, message: message.into(), cure: Some(cure.into()) }
     }
 }
 
 impl Finding {
-    pub fn ok(code: &'static str, text: impl Into<String>) -> Self {
-        Self { level: Level::Ok, code, text: text.into(), cure: None }
+    pub fn ok(kind: &'static str, message: impl Into<String>) -> Self {
+        Self { level: Level::Ok, kind, message: message.into(), cure: None }
     }
 }
 

@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn each_order_gets_its_verdict() {
-        for (services, code) in [
+        for (services, kind) in [
             ("files altfiles whosit [NOTFOUND=return] sss", "nsswitch"),
             ("files [SUCCESS=merge] systemd whosit", "nsswitch"),
             ("files [!NOTFOUND=return] whosit", "nsswitch"),
@@ -88,7 +88,7 @@ mod tests {
             ("files whosit\ninitgroups: files [SUCCESS=continue] whosit", "nsswitch"),
         ] {
             let findings = judge(format!("passwd: files whosit\ngroup: {services}").as_bytes(), "");
-            assert_eq!(Vec::from_iter(findings.iter().map(|it| it.code)), [code], "{services}");
+            assert_eq!(Vec::from_iter(findings.iter().map(|it| it.kind)), [kind], "{services}");
         }
     }
 }

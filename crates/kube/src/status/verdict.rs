@@ -11,7 +11,7 @@ use crate::pod;
 #[derive(Debug, Serialize)]
 pub struct Problem {
     pub kind: Kind,
-    pub detail: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -170,13 +170,13 @@ impl Row {
             generation: status.map(|it| it.manifest.generation),
             age_seconds: status.map(|it| it.age_seconds),
             problems: Vec::from_iter(
-                silence.map(|detail| Problem { kind: Kind::NoAnswer, detail }),
+                silence.map(|message| Problem { kind: Kind::NoAnswer, message }),
             ),
         }
     }
 
-    fn add(&mut self, kind: Kind, detail: String) {
-        self.problems.push(Problem { kind, detail });
+    fn add(&mut self, kind: Kind, message: String) {
+        self.problems.push(Problem { kind, message });
     }
 }
 
@@ -188,6 +188,6 @@ impl fmt::Display for Problem {
             Kind::Lagging => "lagging",
             Kind::NoAnswer => "no answer",
         };
-        write!(f, "{kind}: {}", self.detail)
+        write!(f, "{kind}: {}", self.message)
     }
 }

@@ -47,7 +47,7 @@ impl KerberosError {
     pub(super) fn keytab(error: &FileError) -> Self {
         Self::Login(format!(
             "{error}; join this machine to the domain, or name a keytab that this user may read in \
-             `keytab` (sssd.conf: krb5_keytab or ldap_krb5_keytab)"
+             `keytab_file` (sssd.conf: krb5_keytab or ldap_krb5_keytab)"
         ))
     }
 

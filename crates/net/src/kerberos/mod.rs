@@ -25,7 +25,7 @@ pub use sealed::Seal;
 #[serde(default, deny_unknown_fields)]
 pub struct Kerberos {
     /// By default the system's.
-    pub keytab: Option<PathBuf>,
+    pub keytab_file: Option<PathBuf>,
     /// By default this machine's, as found in the keytab.
     pub principal: Option<String>,
     pub realm: Option<String>,
@@ -77,7 +77,7 @@ impl Kerberos {
 
     fn log_in(&self, service: &str) -> Result<Context, KerberosError> {
         let library = Library::load().map_err(|error| KerberosError::no_library(&error))?;
-        let path = self.keytab.clone().map_or_else(|| default_keytab(library), Ok)?;
+        let path = self.keytab_file.clone().map_or_else(|| default_keytab(library), Ok)?;
         let (name, all) = read_keytab(&path).map_err(|error| KerberosError::keytab(&error))?;
         let realm = self.realm.as_deref();
         let candidates = match &self.principal {

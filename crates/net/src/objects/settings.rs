@@ -31,7 +31,7 @@ pub struct Settings {
     /// In seconds.
     pub poll_interval: f64,
     /// In seconds.
-    pub timeout: u64,
+    pub reply_timeout: u64,
     pub tls: Tls,
 }
 
@@ -67,7 +67,7 @@ impl Default for Settings {
             credentials_file: None,
             allow_cleartext: false,
             poll_interval: 2.0,
-            timeout: 30,
+            reply_timeout: 30,
             tls: Tls::default(),
         }
     }
@@ -116,7 +116,7 @@ impl Settings {
     }
 
     pub(super) fn patience(&self) -> Duration {
-        Duration::from_secs(self.timeout)
+        Duration::from_secs(self.reply_timeout)
     }
 
     /// The place, if all settings suit it.
@@ -125,8 +125,8 @@ impl Settings {
         if !(0.05..=3600.0).contains(&self.poll_interval) {
             return Err(("poll_interval", "it must be from 0.05 to 3600 seconds".into()));
         }
-        if !(1..=3600).contains(&self.timeout) {
-            return Err(("timeout", "it must be from 1 to 3600 seconds".into()));
+        if !(1..=3600).contains(&self.reply_timeout) {
+            return Err(("reply_timeout", "it must be from 1 to 3600 seconds".into()));
         }
         self.refuse_strays(&place)?;
         if self.credentials_file.is_some() && self.credentials != Credentials::Given {
@@ -268,7 +268,7 @@ mod tests {
         assert_eq!(fault(Settings { region: Some("a".into()), ..at("gs://a") }), Some("region"));
         assert_eq!(fault(Settings { token_file: Some("a".into()), ..at("/") }), Some("token_file"));
         assert_eq!(fault(Settings { poll_interval: f64::NAN, ..at("/") }), Some("poll_interval"));
-        assert_eq!(fault(Settings { timeout: 0, ..at("/") }), Some("timeout"));
+        assert_eq!(fault(Settings { reply_timeout: 0, ..at("/") }), Some("reply_timeout"));
     }
 
     #[test]

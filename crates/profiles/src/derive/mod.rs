@@ -32,12 +32,12 @@ pub struct Derived {
 pub struct Warning {
     /// In the blueprint, of the module's id.
     pub line: u64,
-    pub topic: Topic,
+    pub kind: Topic,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "snake_case")]
 pub enum Topic {
     DefaultAccount,
     SharedAccount,
@@ -96,7 +96,7 @@ struct Notes {
 impl Notes {
     fn warn(&mut self, module: &Module, topic: Topic, message: String) {
         let message = format!("`{}` {message}", module.id);
-        self.warnings.push(Warning { line: module.line, topic, message });
+        self.warnings.push(Warning { line: module.line, kind: topic, message });
     }
 
     /// Says that a value in the profile file is `FILL_IN`, and why.

@@ -41,12 +41,12 @@ pub struct Denial {
     /// How many log entries tell of it.
     pub entries: usize,
     /// `FILE:LINE` or `FILE, entry N`.
-    pub first_at: String,
-    pub latest: Option<String>,
+    pub first_place: String,
+    pub last_at: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     MissingPermission,
     MissingActAs,
@@ -179,7 +179,7 @@ impl<'a> Explainer<'a> {
             let subject = permission.clone().or_else(|| resource.clone());
             let key = (cause, principal.clone(), subject, cure.clone());
             let seen = self.known.entry(key).or_insert_with(|| {
-                let (first_at, entries, latest) = (place(), 0, None);
+                let (first_place, entries, last_at) = (place(), 0, None);
                 denials.push(Denial {
                     cause,
                     principal,
@@ -187,8 +187,8 @@ impl<'a> Explainer<'a> {
                     resource,
                     cure,
                     entries,
-                    first_at,
-                    latest,
+                    first_place,
+                    last_at,
                 });
                 Seen { denial: denials.len() - 1, entry: 0 }
             });
@@ -197,7 +197,7 @@ impl<'a> Explainer<'a> {
                 seen.entry = *entries;
                 let denial = &mut denials[seen.denial];
                 denial.entries += 1;
-                denial.latest = denial.latest.take().max(time.map(str::to_owned));
+                denial.last_at = denial.last_at.take().max(time.map(str::to_owned));
             }
         }
     }

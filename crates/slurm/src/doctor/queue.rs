@@ -38,7 +38,7 @@ pub struct Listed {
     pub uid: u32,
     pub user: String,
     /// That of its finding.
-    pub code: &'static str,
+    pub kind: &'static str,
     pub state: State,
 }
 
@@ -136,7 +136,7 @@ fn stuck(job: &Job) -> Option<Cause> {
 
 fn finding(cases: &[&Case<'_>], facts: &Facts) -> Finding {
     let case = cases[0];
-    let (code, uid) = (case.cause.code(), case.job.user_id);
+    let (kind, uid) = (case.cause.kind(), case.job.user_id);
     let jobs = ids(cases.iter().map(|case| case.job));
     let list: Vec<_> = cases.iter().map(|case| case.job.job_id.to_string()).collect();
     let [cancel, release] =
@@ -150,16 +150,16 @@ fn finding(cases: &[&Case<'_>], facts: &Facts) -> Finding {
             let text =
                 format!("{jobs}: nobody's (uid 99), as slurmctld did not know who submitted");
             let cure = format!("no job changes its owner: run {cancel}, and have her resubmit");
-            return level.of(code, text, cure);
+            return level.of(kind, text, cure);
         }
         Cause::NoCredential => {
             let text = format!("{jobs} of {owner}: held, as slurmctld could not resolve uid {uid}");
-            return Problem.of(code, text, format!("once it can, run {release}"));
+            return Problem.of(kind, text, format!("once it can, run {release}"));
         }
         Cause::NoEnvironment => {
             let text = format!("{jobs} of {owner}: held, as the node got no login environment");
             let cure = format!("see that `su -` to her works on the node, and run {release}");
-            return Problem.of(code, text, cure);
+            return Problem.of(kind, text, cure);
         }
         Cause::MaybeLocal => {
             let text = format!(
@@ -167,7 +167,7 @@ fn finding(cases: &[&Case<'_>], facts: &Facts) -> Finding {
                  or its snapshot lags"
             );
             let cure = format!("on the controller, see `getent passwd {uid}`, and ask again");
-            return Unchecked.of(code, text, cure);
+            return Unchecked.of(kind, text, cure);
         }
         Cause::LockedOut(why) => format!("she may not log in ({why})"),
         Cause::Removed => "she has left the snapshot".into(),
@@ -176,17 +176,17 @@ fn finding(cases: &[&Case<'_>], facts: &Facts) -> Finding {
     };
     let text = |state: &str| format!("{jobs} of {owner}: {state}, and {why}");
     match (case.state(), &case.hold) {
-        (State::Running, _) => Note.of(code, text("running"), format!("to end that, run {cancel}")),
+        (State::Running, _) => Note.of(kind, text("running"), format!("to end that, run {cancel}")),
         (State::Held, tried) => Note.of(
-            code,
+            kind,
             text(if tried.is_some() { "now held" } else { "held" }),
             format!("run {cancel}, or {release} if that was a mistake"),
         ),
         (State::Queued, Some(Err(error))) => {
-            Problem.of(code, text(&format!("not held ({error})")), format!("run {cancel}"))
+            Problem.of(kind, text(&format!("not held ({error})")), format!("run {cancel}"))
         }
         (State::Queued, _) => {
-            Problem.of(code, text("queued"), format!("ask again with --hold, or run {cancel}"))
+            Problem.of(kind, text("queued"), format!("ask again with --hold, or run {cancel}"))
         }
     }
 }
@@ -215,7 +215,7 @@ impl Case<'_> {
 }
 
 impl Cause {
-    fn code(&self) -> &'static str {
+    fn kind(&self) -> &'static str {
         match self {
             Self::Nobody => "job_nobody",
             Self::NoCredential => "job_unresolved",
@@ -244,7 +244,7 @@ impl From<&Case<'_>> for Listed {
             id: case.job.job_id,
             uid: case.job.user_id,
             user: case.owner.into(),
-            code: case.cause.code(),
+            kind: case.cause.kind(),
             state: case.state(),
         }
     }
@@ -306,7 +306,7 @@ mod tests {
     fn a_job_older_than_the_history_is_unchecked() {
         let facts = Facts { known_since: 1001, ..queue(Standing::Good, None) };
         let last = judge(&facts, &[]).pop().unwrap();
-        assert_eq!((last.level, last.code), (Unchecked, "job_groups"));
+        assert_eq!((last.level, last.kind), (Unchecked, "job_groups"));
     }
 
     #[test]
@@ -316,6 +316,6 @@ mod tests {
         cases[0].hold = Some(Err("no answer".into()));
         let finding = &judge(&facts, &cases)[0];
         assert_eq!(finding.level, Problem);
-        assert!(finding.text.contains("not held (no answer)"));
+        assert!(finding.message.contains("not held (no answer)"));
     }
 }

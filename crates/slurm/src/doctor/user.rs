@@ -230,13 +230,13 @@ mod tests {
     #[test]
     fn an_association_that_slurmctld_lacks_is_not_blamed_on_her_name() {
         let patient = Patient { controller_accounts: Some(BTreeSet::new()), ..refused_with_2045() };
-        assert_eq!(accounts(&patient, "c").unwrap().code, "association_not_arrived");
+        assert_eq!(accounts(&patient, "c").unwrap().kind, "association_not_arrived");
     }
 
     #[test]
     fn a_silent_slurmdbd_is_not_taken_for_no_association() {
         let patient = Patient { associations: Err("down".into()), ..refused_with_2045() };
-        assert_eq!(accounts(&patient, "c").unwrap().code, "association_unknown");
+        assert_eq!(accounts(&patient, "c").unwrap().kind, "association_unknown");
     }
 
     #[test]
@@ -248,14 +248,14 @@ mod tests {
     #[test]
     fn another_uid_is_certain_only_where_an_unknown_name_gets_another_error() {
         let patient = Patient { answer: Answer::OtherUid, ..refused_with_2045() };
-        for (release, code) in [
+        for (release, kind) in [
             ("24.11.5", "unresolved"),
             ("25.05.7", "unresolved"),
             ("25.05.8", "ids_differ"),
             ("25.11.4", "unresolved"),
             ("26.11.0-0rc1", "ids_differ"),
         ] {
-            assert_eq!(identity(&patient, release).code, code, "{release}");
+            assert_eq!(identity(&patient, release).kind, kind, "{release}");
         }
     }
 }

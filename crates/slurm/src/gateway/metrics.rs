@@ -36,7 +36,7 @@ impl Metrics {
         let seconds = Histogram::new(exponential_buckets(0.001, 4.0, 9));
         let mut page = Registry::with_prefix("whosit_gateway");
         page.register("ready", "Whether there is a snapshot", counts.ready.clone());
-        page.register("snapshot_age_seconds", "Since the directory was read", counts.age.clone());
+        page.register("age_seconds", "Since the directory was read", counts.age.clone());
         page.register("requests", "Requests answered", counts.requests.clone());
         page.register("refusals", "Errors of the gateway's own", counts.refusals.clone());
         page.register("jobs", "Submissions that were given a job id", counts.jobs.clone());

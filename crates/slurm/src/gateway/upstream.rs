@@ -94,7 +94,7 @@ impl Upstream {
             endpoint: slurm.url.clone(),
             host: host.try_into().map_err(|_| format!("{host} is no host name"))?,
             tls: tls.map(|loaded| (slurm.tls(), loaded.into())),
-            timeout: Duration::from_secs_f64(slurm.gateway.timeout),
+            timeout: Duration::from_secs_f64(slurm.gateway.reply_timeout),
             idle: Mutex::default(),
             in_flight,
         };
@@ -230,7 +230,8 @@ impl Pool {
 
     fn late(&self) -> Refusal {
         let seconds = self.timeout.as_secs_f64();
-        let message = format!("slurmrestd gave no answer in {seconds} s, the gateway's `timeout`");
+        let message =
+            format!("slurmrestd gave no answer in {seconds} s, the gateway's `reply_timeout`");
         Refusal::new(StatusCode::GATEWAY_TIMEOUT, TIMEOUT, message)
     }
 }

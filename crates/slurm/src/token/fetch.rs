@@ -26,7 +26,7 @@ const GAP: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(10);
 
-/// Keys that the issuer has not confirmed for this long, beyond `refresh`, are given up.
+/// Keys that the issuer has not confirmed for this long, beyond `poll_interval`, are given up.
 const MAX_STALE: Duration = Duration::from_secs(86_400);
 
 /// The thread ends when this is dropped.
@@ -86,7 +86,7 @@ impl Fetcher {
 fn run(issuer: &Issuer, state: &watch::Sender<State>, woken: &Receiver<()>) {
     let name = issuer.name();
     let refresh =
-        if issuer.jwks_file.is_some() { GAP } else { Duration::from_secs(issuer.refresh) };
+        if issuer.jwks_file.is_some() { GAP } else { Duration::from_secs(issuer.poll_interval) };
     let (mut confirmed, mut last_problem) = (Instant::now(), None);
     loop {
         _ = woken.try_recv();

@@ -248,7 +248,7 @@ impl Gate {
         now: u64,
     ) -> Result<User<'a>, Refusal> {
         reserved::check_name(&self.slurm, name)?;
-        let domain = issuer.and_then(|it| it.domain.as_deref());
+        let domain = issuer.and_then(|it| it.source.as_deref());
         let user = self.finder.find(snapshot, name, kind, domain)?;
         let local = locked(&self.files.local).clone();
         reserved::check_user(&self.slurm, &local, snapshot, name, &user)?;

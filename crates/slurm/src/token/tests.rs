@@ -74,7 +74,7 @@ fn a_name_that_could_mean_two_users_means_neither() {
     assert_eq!(lab.uid(json!({"sub": "erin"})), Err(Cause::Ambiguous));
     assert_eq!(lab.uid(json!({"sub": "erin@y.org"})), Ok(53001));
 
-    let lab = Lab::new(json!({"domain": "y.org"}), sources());
+    let lab = Lab::new(json!({"source": "y.org"}), sources());
     assert_eq!(lab.uid(json!({"sub": "erin"})), Ok(53001));
     for other in ["bob", "erin@x.org", "erin@mail.org", "ghost"] {
         assert_eq!(lab.uid(json!({"sub": other})), Err(Cause::UnknownUser), "{other}");

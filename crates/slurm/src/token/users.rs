@@ -44,7 +44,7 @@ impl Finder {
         }
         if kind == Kind::Name && is_bare && domain.is_none() && has_namesake(snapshot, &user, key)?
         {
-            return Err(ambiguous("two sources have such a user; the issuer needs a `domain`"));
+            return Err(ambiguous("two sources have such a user; the issuer needs a `source`"));
         }
         let is_elsewhere = domain.is_some_and(|domain| {
             let mut names =

@@ -29,7 +29,7 @@ pub(super) struct Team {
 impl ScimSettings {
     pub(super) fn person(&self, id: &str, user: &Value, rules: &Rules) -> Person {
         let name = first_text(Some(&self.user_name), user).map(|name| self.short(&name));
-        let keys = texts(self.ssh_keys.as_ref(), user);
+        let keys = texts(self.ssh_key.as_ref(), user);
         // One attribute often holds a whole authorized_keys.
         let keys = keys.iter().flat_map(|it| it.lines()).map(str::trim).filter(|it| !it.is_empty());
         let account = name.clone().ok_or_else(|| missing(&self.user_name)).and_then(|name| {

@@ -32,7 +32,7 @@ pub struct ScimSettings {
     pub gecos: Option<ScimPath>,
     pub home: Option<ScimPath>,
     pub shell: Option<ScimPath>,
-    pub ssh_keys: Option<ScimPath>,
+    pub ssh_key: Option<ScimPath>,
 
     pub group_name: ScimPath,
     pub group_gid: Option<ScimPath>,
@@ -73,7 +73,7 @@ impl Default for ScimSettings {
             gecos: None,
             home: None,
             shell: None,
-            ssh_keys: None,
+            ssh_key: None,
             group_name: ScimPath::known("displayName"),
             group_gid: None,
             group_gid_fallbacks: Vec::new(),

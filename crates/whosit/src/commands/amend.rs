@@ -65,9 +65,10 @@ fn is_absence(error: &anyhow::Error) -> bool {
 fn print_rollback(outcome: &Outcome, started: Instant, format: Format) -> anyhow::Result<Exit> {
     let Outcome { manifest, report, is_new, differences, .. } = outcome;
     if format.json {
-        let holds = &report.holds;
+        let (findings, holds) = (&report.findings, &report.holds);
         output::json(&json!({
-            "changed": is_new, "manifest": manifest, "differences": differences, "holds": holds,
+            "changed": is_new, "manifest": manifest, "findings": findings, "holds": holds,
+            "differences": differences,
         }))?;
         return Ok(sync::exit(report, &outcome.record));
     }

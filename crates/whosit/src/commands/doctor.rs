@@ -88,7 +88,7 @@ pub(super) fn print_findings(findings: &[Finding]) -> io::Result<()> {
             Level::Unchecked => "unchecked",
             Level::Problem => "PROBLEM",
         };
-        row(level, &finding.text)?;
+        row(level, &finding.message)?;
         finding.cure.iter().try_for_each(|cure| row("  cure", cure))?;
     }
     Ok(())

@@ -17,7 +17,7 @@ use whosit_store::{DEFAULT_STATE, State};
 use super::{config, fleet, sync};
 use crate::cli::{Origin, Paths};
 use crate::feed::{self, Slices};
-use crate::{Exit, MODULE};
+use crate::{Exit, MODULE, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -63,7 +63,8 @@ pub(crate) fn run(
         let (local, generation) = (Local::host().accounts()?, state.current()?);
         let merged = Merged { local: &local, snapshot: &generation.snapshot()? };
         let Some(user) = find(merged, name)? else {
-            eprintln!("whosit: no user {name:?}, local or in the snapshot; see `whosit explain`");
+            let problem = format!("no user {name:?}, local or in the snapshot");
+            output::say("error", format_args!("{problem}; see `whosit explain`"));
             return Ok(Exit::NoSuchEntry);
         };
         refuse_if_shut_out(merged.snapshot, &user, name)?;

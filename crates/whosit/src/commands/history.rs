@@ -18,7 +18,7 @@ pub(crate) fn log(paths: &Paths, format: Format) -> anyhow::Result<Exit> {
     let state = paths.state();
     let entries = state.log(&state.current()?);
     if format.json {
-        output::json(&entries)?;
+        output::json(&json!({ "generations": entries }))?;
         return Ok(Exit::Done);
     }
     let width = entries.first().map_or(0, |newest| newest.generation.to_string().len());

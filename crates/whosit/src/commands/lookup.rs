@@ -1,6 +1,7 @@
 //! `get` and `id`: answers from the snapshot alone, with no NSS and no local accounts.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -109,7 +110,7 @@ fn of_users<'a, T>(
 /// Returns how many there were.
 fn print<T: Serialize + fmt::Display>(entries: Vec<T>, format: Format) -> io::Result<usize> {
     if format.json {
-        output::json(&entries)?;
+        output::json(&BTreeMap::from([("entries", &entries)]))?;
     } else {
         let mut out = io::BufWriter::new(io::stdout().lock());
         entries.iter().try_for_each(|entry| writeln!(out, "{entry}"))?;

@@ -96,7 +96,7 @@ fn watch(
     shift: &Arc<Shift>,
 ) -> Watch {
     let pace = Pace {
-        poll: Duration::from_secs_f64(config.serve.poll),
+        poll: Duration::from_secs_f64(config.serve.poll_interval),
         full_read: Duration::from_secs_f64(config.serve.full_read),
     };
     let (status, shift) = (status.clone(), shift.clone());
@@ -116,7 +116,7 @@ fn remember(history: &TlsHistory, status: &Status) -> Result<(), Error> {
 impl Reader {
     fn run(mut self) {
         let (shift, settings) = (self.shift.clone(), &self.config.serve);
-        let tick = Duration::from_secs_f64(settings.poll.min(settings.heartbeat));
+        let tick = Duration::from_secs_f64(settings.poll_interval.min(settings.heartbeat));
         let mut failures = 0;
         while let Some(round) = shift.work(|| self.round()).filter(|_| !shift.is_over()) {
             self.status.observe();

@@ -89,7 +89,9 @@ impl Ldap {
     fn credential_files(&self) -> Vec<PathBuf> {
         let secret = match &self.bind {
             Bind::Simple { password: Password::File(path), .. } => Some(path.clone()),
-            Bind::Kerberos(kerberos) => kerberos.keytab.clone().or(Some("/etc/krb5.keytab".into())),
+            Bind::Kerberos(kerberos) => {
+                kerberos.keytab_file.clone().or(Some("/etc/krb5.keytab".into()))
+            }
             _ => None,
         };
         let tls = &self.tls;

@@ -94,7 +94,7 @@ fn account(
             }
         }
     }
-    let holds: Vec<_> = holds.map(|hold| format!("{} ({})", hold.summary, hold.id)).collect();
+    let holds: Vec<_> = holds.collect();
     let (disabled, locked) = (user.notes.is_disabled(), user.notes.is_locked());
     let expires = expiry(user.notes);
     if format.json {
@@ -123,7 +123,9 @@ fn account(
     marks.iter().flatten().try_for_each(|mark| line(format_args!("marked  {mark}")))?;
     login.print()?;
     groups.iter().try_for_each(|group| print_membership("group  ", &name, group))?;
-    holds.iter().try_for_each(|hold| line(format_args!("held    {hold}")))?;
+    holds
+        .iter()
+        .try_for_each(|hold| line(format_args!("held    {} ({})", hold.summary, hold.id)))?;
     Ok(Exit::Done)
 }
 

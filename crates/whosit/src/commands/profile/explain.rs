@@ -58,11 +58,11 @@ fn print(denial: &Denial) -> io::Result<()> {
     if let Some(principal) = &denial.principal {
         line(format_args!("  caller: {principal}"))?;
     }
-    let latest = denial.latest.as_ref().map(|it| format!(", latest {it}")).unwrap_or_default();
+    let latest = denial.last_at.as_ref().map(|it| format!(", latest {it}")).unwrap_or_default();
     line(format_args!(
         "  seen: {}, first at {}{latest}",
         entries(denial.entries),
-        denial.first_at
+        denial.first_place
     ))?;
     line(format_args!("  cure: {}", denial.cure))
 }
