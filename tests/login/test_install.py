@@ -301,6 +301,28 @@ def test_uninstall_leaves_a_module_that_another_stack_names(whosit):
     assert "/etc/pam.d/su" in error
 
 
+def test_uninstall_leaves_a_key_command_that_a_line_of_ones_own_names(whosit):
+    whosit.ok("install", "--logins")
+    append(CONFIG, f"Match User git\nAuthorizedKeysCommand {COMMAND}\n")
+    before = contents()
+    status, _, error = whosit("uninstall")
+    assert (status, contents()) == (FAILED, before)
+    assert f"{CONFIG}: a line of your own" in error
+
+
+def test_a_plain_install_renews_the_module_and_the_helper_by_rename(whosit):
+    whosit.ok("install", "--logins")
+    current = contents()
+    for path in [MODULE, Path(COMMAND.split()[0])]:
+        new, mode = path.read_bytes(), path.stat().st_mode
+        path.write_bytes(new + b"older")
+        with path.open("rb") as held:
+            assert f"wrote {path}" in whosit.ok("install")
+            assert held.read() == new + b"older"
+        assert (path.read_bytes(), path.stat().st_mode) == (new, mode)
+    assert contents() == current
+
+
 def test_what_authselect_generates_is_not_edited_on_a_host(whosit, request):
     request.addfinalizer(lambda: machine.remove(AUTHSELECT))
     shutil.copytree(Path(__file__).with_name("enterprise"), PAM, dirs_exist_ok=True)

@@ -21,7 +21,9 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use install::{Change, Logins, install, install_logins, needs_authselect, uninstall};
+pub use install::{
+    Change, Logins, install, install_logins, needs_authselect, renew_logins, uninstall, unpack,
+};
 pub use namespace::Namespace;
 pub use whosit_host as host;
 
@@ -51,6 +53,12 @@ pub enum Error {
          apply-changes`, and try again"
     )]
     InProfile,
+    #[error(
+        "{} belongs to the whosit package, and is not this whosit's; run /usr/bin/whosit instead \
+         or, if you did, reinstall the package",
+        .0.display()
+    )]
+    Packaged(PathBuf),
     #[error("nothing was changed, because of {}: {why}", path.display())]
     Logins { path: PathBuf, why: String },
     #[error(

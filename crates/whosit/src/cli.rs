@@ -212,6 +212,9 @@ pub(crate) enum Command {
     /// Give the cluster's Google Cloud accounts only the permissions that they need
     #[command(subcommand)]
     Profile(crate::commands::profile::Command),
+    /// Write the manual pages, a shell's completions, or the modules that this binary carries
+    #[command(subcommand)]
+    Generate(crate::commands::generate::Command),
     /// The child process in which other NSS modules are run
     #[command(name = whosit_deliver::host::SUBCOMMAND, hide = true)]
     AskHost,

@@ -99,6 +99,7 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Kube(command) => commands::kube::run(paths, command),
         Command::Slurm(command) => commands::slurm::run(paths, command),
         Command::Profile(command) => commands::profile::run(command),
+        Command::Generate(command) => commands::generate::run(command),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Convert { file, password_file }) => {
             config::convert(file.as_deref().unwrap_or(&paths.config), password_file.as_deref())

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
-use super::{Change, make_dir, remove, replace, run};
+use super::{Change, make_dir, package, remove, replace, run};
 use crate::root::Root;
 use crate::{Error, MODULE_NAME};
 
@@ -20,6 +20,12 @@ const FOLDERS: [&str; 2] = ["/usr/local/lib/whosit", "/var/lib/whosit-module"];
 pub(super) fn add(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Error> {
     let usual = root.library_dir(module)?.join(MODULE_NAME);
     let earlier = apart(root)?;
+    if let Some(packaged) = package::find(root, MODULE_NAME, module)? {
+        // The loader would prefer a copy from before the package, which no upgrade renews.
+        let mut changes = earlier.map_or(Ok(Vec::new()), |folder| remove_apart(root, folder))?;
+        changes.push(Change::Unchanged(root.resolve(packaged)?));
+        return Ok(changes);
+    }
     let is_current = || fs::read(&usual).is_ok_and(|present| present == module);
     if earlier.is_none() && (!is_read_only(&usual) || is_current()) {
         return Ok(vec![replace(usual, module)?]);
@@ -51,8 +57,9 @@ pub(super) fn add(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Error> 
 pub(super) fn take_out(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Error> {
     let usual = root.library_dir(module)?.join(MODULE_NAME);
     let mut changes = apart(root)?.map_or(Ok(Vec::new()), |folder| remove_apart(root, folder))?;
-    // A module in a read-only folder came with the system, and is idle without nsswitch.conf.
-    if !is_read_only(&usual) && (changes.is_empty() || usual.exists()) {
+    // A module that came with the system or with a package is idle without nsswitch.conf.
+    let stays = is_read_only(&usual) || package::files(root)?.contains(&usual);
+    if !stays && (changes.is_empty() || usual.exists()) {
         changes.push(remove(usual)?);
     } else if changes.is_empty() {
         changes.push(Change::Unchanged(usual));

@@ -2,6 +2,7 @@
 
 mod library;
 mod logins;
+mod package;
 mod switch;
 
 use std::fs::{self, Permissions};
@@ -13,7 +14,8 @@ use std::process::Command;
 use crate::root::Root;
 use crate::{Error, failed, text};
 pub(crate) use library::apart;
-pub use logins::{Logins, install_logins};
+pub use logins::{Logins, install_logins, renew_logins};
+pub use package::unpack;
 pub use switch::needs_authselect;
 
 #[derive(Debug, PartialEq, Eq)]

@@ -44,6 +44,7 @@ pub(crate) fn install(root: &Path, options: &LoginOptions) -> anyhow::Result<Exi
         install_logins(root, options)?;
     } else {
         print(whosit_deliver::install(root, MODULE)?)?;
+        print(whosit_deliver::renew_logins(root, MODULE, PAM_MODULE, HELPER)?)?;
     }
     if whosit_deliver::needs_authselect(root) {
         output::say(

@@ -8,6 +8,7 @@ pub(crate) mod exec;
 pub(crate) mod explain;
 pub(crate) mod export;
 pub(crate) mod fleet;
+pub(crate) mod generate;
 pub(crate) mod history;
 pub(crate) mod install;
 pub(crate) mod kube;

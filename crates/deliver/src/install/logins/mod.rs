@@ -16,13 +16,13 @@ use std::path::{Path, PathBuf};
 use whosit_wiring::sss;
 
 use super::library::is_read_only;
-use super::{Change, make_dir, remove, replace, replace_as, switch};
+use super::{Change, make_dir, package, remove, replace, replace_as, switch};
 use crate::authselect::Authselect;
 use crate::root::Root;
-use crate::{Error, failed, nsswitch};
+use crate::{Error, MODULE_NAME, failed, nsswitch};
 
-const PAM_MODULE: &str = "pam_whosit.so";
-const HELPER: &str = "helper";
+pub(super) const PAM_MODULE: &str = "pam_whosit.so";
+pub(super) const HELPER: &str = "helper";
 
 /// The first that can be written takes the helper, and the module too if PAM's own folder cannot.
 /// None is in the state folder, whose owner need not be root.
@@ -48,12 +48,17 @@ pub fn install_logins(
     logins: &Logins<'_>,
 ) -> Result<(Vec<Change>, Vec<String>), Error> {
     let root = Root(root);
-    let folder = folder(&root)?;
+    package::find(&root, MODULE_NAME, module)?;
+    let folder = folder(&root, package::find(&root, HELPER, logins.helper)?.is_some())?;
     let usual = pam_folder(&root, module)?.join(PAM_MODULE);
-    let (pam_module, name) = if is_read_only(&usual) {
-        (root.resolve(folder)?.join(PAM_MODULE), format!("{folder}/{PAM_MODULE}"))
-    } else {
-        (usual, PAM_MODULE.to_owned())
+    let elsewhere = match package::find(&root, PAM_MODULE, logins.pam_module)? {
+        // Where /lib is not /usr/lib, PAM does not look where the package has it.
+        Some(inside) => (root.resolve(&inside)? != usual).then_some(inside),
+        None => is_read_only(&usual).then(|| format!("{folder}/{PAM_MODULE}")),
+    };
+    let (pam_module, name) = match elsewhere {
+        Some(inside) => (root.resolve(&inside)?, inside),
+        None => (usual, PAM_MODULE.to_owned()),
     };
     let mut notes = Vec::new();
     let mut edits = Vec::from_iter(policy::add(&root, &logins.policy)?);
@@ -88,16 +93,34 @@ pub fn install_logins(
     Ok((changes, notes))
 }
 
+/// Renews the PAM module and the helper where `install_logins` has put them, and wires nothing.
+pub fn renew_logins(
+    root: &Path,
+    module: &[u8],
+    pam_module: &[u8],
+    helper: &[u8],
+) -> Result<Vec<Change>, Error> {
+    let root = Root(root);
+    let packaged = package::files(&root)?;
+    let copies = installed(&root, module)?.into_iter().filter(|file| !packaged.contains(file));
+    let renew = |file: PathBuf| {
+        let bytes = if file.ends_with(HELPER) { helper } else { pam_module };
+        replace(file, bytes)
+    };
+    copies.map(renew).collect()
+}
+
 /// Takes whosit out of nsswitch.conf too. Of the rest, only what was there is reported.
 pub(super) fn take_out(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Error> {
-    let mut files = vec![root.library_dir(module)?.join("security").join(PAM_MODULE)];
-    for folder in FOLDERS {
-        let folder = root.resolve(folder)?;
-        files.extend([PAM_MODULE, HELPER].map(|name| folder.join(name)));
+    let mut files = installed(root, module)?;
+    // A package's files count too, since its removal starts with this.
+    let files_go = !files.is_empty();
+    let packaged = package::files(root)?;
+    files.retain(|file| !packaged.contains(file));
+    if files_go {
+        sshd::check_unused(root)?;
     }
-    // What is in a read-only folder came with the system.
-    files.retain(|file| file.exists() && !is_read_only(file));
-    let mut last = stack::take_out(root, !files.is_empty())?;
+    let mut last = stack::take_out(root, files_go)?;
     last.extend(policy::take_out(root)?);
     let mut first = sshd::take_out(root)?;
     let (path, conf) = root.nsswitch()?;
@@ -116,14 +139,25 @@ pub(super) fn take_out(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Er
     Ok(changes)
 }
 
+/// The PAM modules and helpers that are there. What is in a read-only folder came with the system.
+fn installed(root: &Root<'_>, module: &[u8]) -> Result<Vec<PathBuf>, Error> {
+    let mut files = vec![root.library_dir(module)?.join("security").join(PAM_MODULE)];
+    for folder in FOLDERS {
+        let folder = root.resolve(folder)?;
+        files.extend([PAM_MODULE, HELPER].map(|name| folder.join(name)));
+    }
+    files.retain(|file| file.exists() && !is_read_only(file));
+    Ok(files)
+}
+
 /// sshd runs a key command only if nobody but root can change it or a folder above it.
-fn folder(root: &Root<'_>) -> Result<&'static str, Error> {
+fn folder(root: &Root<'_>, is_packaged: bool) -> Result<&'static str, Error> {
     // Whoever builds an image owns its files until it is packed.
     let owner = fs::metadata(root.0).map_err(failed("read", root.0))?.uid();
     let is_open = |it: &fs::Metadata| ![0, owner].contains(&it.uid()) || it.mode() & 0o022 != 0;
     for folder in FOLDERS {
         let path = root.resolve(folder)?;
-        if is_read_only(&path) {
+        if is_read_only(&path) && !is_packaged {
             continue;
         }
         let mut above = path.ancestors().take_while(|above| above.starts_with(root.0));

@@ -68,6 +68,15 @@ pub(super) fn take_out(root: &Root<'_>) -> Result<Vec<Edit>, Error> {
     Ok(files.into_iter().filter_map(|(path, conf)| changed(path, &conf, restored(&conf))).collect())
 }
 
+/// The administrator's own lines must not be left with a key command that is gone.
+pub(super) fn check_unused(root: &Root<'_>) -> Result<(), Error> {
+    let mut survey = Survey::default();
+    // What `install` would refuse, or cannot read, is no reason to keep whosit on a machine.
+    _ = survey.read(root, Path::new(CONFIG), false, 0);
+    let why = "a line of your own names whosit's key command; take it out, and try again";
+    survey.names_whosit.map_or(Ok(()), |path| Err(refusal(&path, why)))
+}
+
 fn restored(conf: &[u8]) -> Vec<u8> {
     collect(|emit| sshd::restore(conf, emit))
 }
@@ -81,6 +90,8 @@ struct Survey {
     user: Option<String>,
     /// The files in which a Match block has a key command.
     under_match: Vec<PathBuf>,
+    /// A file with whosit's key command, in a line that whosit has not written.
+    names_whosit: Option<PathBuf>,
     drop_in_wins: bool,
 }
 
@@ -108,6 +119,9 @@ impl Survey {
         }
         for line in sshd::directives(&restored(&conf)) {
             in_match |= line.is(b"Match");
+            if line.is_whosit_command() {
+                self.names_whosit = Some(path.clone());
+            }
             if line.is(b"Include") {
                 for pattern in line.words() {
                     for file in expand(root, &text(pattern))? {
