@@ -1,5 +1,6 @@
 """A server that runs in the foreground, with its output in a file."""
 
+import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -9,6 +10,14 @@ from .errors import SetupFailed
 
 START_SECONDS = 60
 STOP_SECONDS = 5
+
+
+def listens(host: str, port: int) -> Callable[[], bool]:
+    def is_ready() -> bool:
+        with socket.socket() as connection:
+            return connection.connect_ex((host, port)) == 0
+
+    return is_ready
 
 
 class Daemon:

@@ -1,5 +1,7 @@
 """The ways in which a run can go wrong, and their exit statuses."""
 
+import sys
+
 WRONG, COULD_NOT_RUN, MISSED = 1, 2, 3
 
 
@@ -13,3 +15,7 @@ class WhositFailed(Exception):
 
 class NoAnswer(Exception):
     """A lookup hung or ended its process."""
+
+
+def say(message: str) -> None:
+    print(f"bench: {message}", file=sys.stderr)

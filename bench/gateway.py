@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from .daemon import Daemon
+from .daemon import Daemon, listens
 from .directory import Directory
 from .errors import SetupFailed, WhositFailed
 from .load import Burst, Reply, burst
@@ -105,7 +104,7 @@ def measure_gateway(work: Path, state: Path, directory: Directory, rounds: int) 
         config = work / "whosit.toml"
         config.write_text(f'{stage.config}[slurm.gateway]\nlisten = "127.0.0.1:{PORT}"\n')
         command = ["whosit", "--config", str(config), "--state", str(state), "slurm", "gateway"]
-        gateway = Daemon(command, work / "log", _listening)
+        gateway = Daemon(command, work / "log", listens("127.0.0.1", PORT))
         series = [
             _series(stage, kind, stage.callers[:connections], rounds)
             for kind in KINDS
@@ -179,8 +178,3 @@ def _is_right(kind: Kind, caller: Caller, reply: Reply) -> bool:
         return reply.status == 200 and not answer["errors"] and kind.is_right(answer, caller)
     except (ValueError, KeyError):
         return False
-
-
-def _listening() -> bool:
-    with socket.socket() as connection:
-        return connection.connect_ex(("127.0.0.1", PORT)) == 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import median
 
 from .directory import Directory
-from .errors import NoAnswer, WhositFailed
+from .errors import NoAnswer, SetupFailed, WhositFailed
 from .keys import KeySource, typical_user
 from .peers import PEERS, Host, Keys, Peer
 from .probe import Probe, Reply
@@ -18,7 +18,7 @@ THREADS = {"1 thread": 1, "2 threads": 2}
 
 ROUND_SECONDS = 0.03
 WARM_UP_SECONDS = 0.1
-LARGE_ROUNDS = 5
+LARGE_ROUNDS = 7
 # A process keeps its memory layout, lucky or not, for life.
 ROUNDS_PER_PROCESS = 8
 
@@ -26,13 +26,11 @@ ROUNDS_PER_PROCESS = 8
 class Contender:
     """One peer, its probe, and what has been measured of it, by column."""
 
-    def __init__(
-        self, name: str, host: Host, directory: Directory, peer: Peer | None = None
-    ) -> None:
+    def __init__(self, name: str, host: Host, peer: Peer | None = None) -> None:
         self.name = name
         self.peer = peer or PEERS[name]
         self.host = host
-        self.questions = FloorQuestions(directory) if name == "floor" else Questions(directory)
+        self.questions = (FloorQuestions if name == "floor" else Questions)(host.directory)
         self.keys = KeySource(self.peer.keys, self.questions)
         self.rounds: defaultdict[str, list[Reply]] = defaultdict(list)
         self.checked: Counter[str] = Counter()
@@ -59,9 +57,14 @@ class Contender:
             self.ask(call, call, self.keys.warm_up(call), seconds)
 
     def measure(
-        self, column: str, operation: str, questions: list[bytes], threads: int = 1
+        self,
+        column: str,
+        operation: str,
+        questions: list[bytes],
+        seconds: float = ROUND_SECONDS,
+        threads: int = 1,
     ) -> None:
-        if reply := self.ask(column, operation, questions, ROUND_SECONDS, threads):
+        if reply := self.ask(column, operation, questions, seconds, threads):
             self.rounds[column].append(reply)
 
     def ask(
@@ -79,11 +82,10 @@ class Contender:
             self.close()
             self.host.stop()
             return None
-        if reply.wrong and self.name == "whosit":
-            raise WhositFailed(
-                f"{column}: {reply.wrong} of {reply.calls} answers were wrong,"
-                f" the first for `{reply.first_wrong_key}`"
-            )
+        if self.name == "whosit":
+            reply.check(column)
+        if reply.wrong and self.name == "floor":
+            raise SetupFailed("the constant module did not give its constants")
         self.checked[column] += reply.calls
         self.wrong[column] += reply.wrong
         return reply
@@ -108,7 +110,9 @@ def measure_throughput(contenders: list[Contender], rounds: int) -> None:
     for number in range(rounds):
         for column, threads in THREADS.items():
             for contender in in_turn(repeatable, number):
-                contender.measure(column, "getpwnam", contender.keys.draw("getpwnam"), threads)
+                contender.measure(
+                    column, "getpwnam", contender.keys.draw("getpwnam"), threads=threads
+                )
 
 
 def measure_large(contenders: list[Contender], directory: Directory) -> None:

@@ -6,14 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-PACKAGES = {
-    "sssd-warm": ["sssd-ldap"],
-    "sssd-cold": ["sssd-ldap"],
-    "nslcd": ["nslcd"],
-    "nscd": ["nslcd", "nscd"],
-    "libnss-cache": ["libnss-cache", "nsscache"],
-    "nsscache": ["libnss-cache", "nsscache"],
-}
+PACKAGES = ("libc6", "libnss-cache", "nscd", "nslcd", "nsscache", "slapd", "sssd-ldap")
 
 
 def hardware() -> str:
@@ -31,12 +24,9 @@ def file_system(folder: Path) -> str:
     return _output("findmnt", "-no", "FSTYPE", "--target", str(folder)).splitlines()[-1]
 
 
-def versions(peers: list[str]) -> str:
-    packages = {"libc6", "slapd"}.union(*(PACKAGES.get(peer, []) for peer in peers))
-    found = _output("dpkg-query", "-Wf", r"${Package} ${Version}\n", *packages).splitlines()
-    if "whosit" in peers:
-        found.insert(0, _output("whosit", "--version"))
-    return ", ".join(found)
+def versions() -> str:
+    found = _output("dpkg-query", "-Wf", r"${Package} ${Version}\n", *PACKAGES).splitlines()
+    return ", ".join([_output("whosit", "--version"), *found])
 
 
 def _output(*command: str) -> str:

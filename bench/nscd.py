@@ -11,9 +11,9 @@ WHOLE_GROUP_TIMES = 500
 
 
 def measure_sockets(work: Path, directory: Directory, rounds: int) -> list[Contender]:
-    """whosit comes first. A wrong answer of its own ends the run."""
+    """whosit comes first. A wrong answer of its own ends the part."""
     contenders = [
-        Contender(name, peer.start(work / name, directory), directory, peer)
+        Contender(name, peer.start(work / name, directory), peer)
         for name, peer in SOCKET_PEERS.items()
     ]
     lookups.measure_calls(contenders, rounds)
@@ -22,7 +22,4 @@ def measure_sockets(work: Path, directory: Directory, rounds: int) -> list[Conte
     whosit = contenders[0]
     question = whosit.questions.about_group(directory.largest_group())
     whosit.ask(LARGEST_GROUP, "getgrgid", [question] * WHOLE_GROUP_TIMES, seconds=3600)
-    for contender in contenders:
-        contender.close()
-        contender.host.stop()
     return contenders

@@ -2,15 +2,12 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from . import changes, slapd
-from .daemon import Daemon
+from .daemon import Daemon, listens
 from .directory import Directory
 from .errors import NoAnswer, SetupFailed, WhositFailed
 from .peers import NSSCACHE_CONF, STATE, Host
@@ -18,7 +15,7 @@ from .probe import Probe
 from .questions import Questions
 from .root import Root
 from .rounds import in_turn
-from .sync import Usage, timed
+from .sync import Rounds, Usage, timed
 
 LDAP, HTTP = "LDAP", "HTTP"
 NSSCACHE = "nsscache update --full"
@@ -37,25 +34,25 @@ WEB_ADDRESS = ("127.0.0.1", 8080)
 INDEX_SAMPLE = 500
 
 # For each source, each command's rounds.
-NsscacheResults = dict[str, dict[str, list[Usage]]]
+NsscacheResults = dict[str, Rounds]
 
 
 def measure_nsscache(work: Path, directory: Directory, rounds: int) -> NsscacheResults:
     web = work / "web"
-    web.mkdir(parents=True)
+    web.mkdir()
     results: NsscacheResults = {}
-    with _web_server(web):
-        for source in (LDAP, HTTP):
-            directory.save(web)
-            theirs = _host(work / f"nsscache-{source}", directory, source)
-            ours = _host(work / f"whosit-{source}", directory, source)
-            timed(ours, COMMANDS[FIRST_UPDATE])
-            results[source] = {step: [] for step in COMMANDS}
-            for number in range(rounds):
-                for step in in_turn(list(COMMANDS), number):
-                    _change_user(directory, number, web if source == HTTP else None)
-                    host = theirs if step == NSSCACHE else ours
-                    results[source][step].append(_run(host, step))
+    _start_web_server(web)
+    for source in (LDAP, HTTP):
+        directory.save(web)
+        theirs = _host(work / f"nsscache-{source}", directory, source)
+        ours = _host(work / f"whosit-{source}", directory, source)
+        timed(ours, COMMANDS[FIRST_UPDATE])
+        results[source] = {step: [] for step in COMMANDS}
+        for number in range(rounds):
+            for step in in_turn(list(COMMANDS), number):
+                _change_user(directory, number, web if source == HTTP else None)
+                host = theirs if step == NSSCACHE else ours
+                results[source][step].append(_run(host, step))
     return results
 
 
@@ -120,16 +117,7 @@ def _check_indexes(host: Host, step: str) -> None:
         probe.close()
 
 
-@contextmanager
-def _web_server(folder: Path) -> Iterator[None]:
-    def is_listening() -> bool:
-        with socket.socket() as connection:
-            return connection.connect_ex(WEB_ADDRESS) == 0
-
+def _start_web_server(folder: Path) -> None:
     address, port = WEB_ADDRESS
     command = [sys.executable, "-m", "http.server", "-b", address, "-d", str(folder), str(port)]
-    server = Daemon(command, folder.with_name("web.log"), is_listening)
-    try:
-        yield
-    finally:
-        server.stop()
+    Daemon(command, folder.with_name("web.log"), listens(address, port))

@@ -90,12 +90,6 @@ class Pair:
             size: int = json.loads(head.readline())["step"]["bytes"]
         return size
 
-    def stop(self) -> None:
-        self._watcher.close()
-        self._writer.close()
-        self.follower.stop()
-        self.publisher.stop()
-
     def _configure(self, host: Host, role: str) -> None:
         host.configure(f"/{SETTINGS}/{role}.toml")
         token = self._folder(host) / "token"
@@ -104,9 +98,7 @@ class Pair:
 
     def _serve(self, host: Host, role: str) -> int:
         command = host.root.command("whosit", "serve", "--config", f"/{SETTINGS}/{role}.toml")
-        daemon = Daemon(command, self._log(host), (host.root.path / STATE / "current").exists)
-        host.daemons.append(daemon)
-        return daemon.pid
+        return Daemon(command, self._log(host), (host.root.path / STATE / "current").exists).pid
 
     @staticmethod
     def _folder(host: Host) -> Path:

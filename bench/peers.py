@@ -1,7 +1,6 @@
 """The systems under comparison, and how each one is set up."""
 
 import re
-import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 
-from . import probe
+from . import probe, slapd
 from .daemon import Daemon
 from .directory import Directory
 from .errors import WhositFailed
@@ -35,12 +34,15 @@ class Host:
 
     root: Root
     directory: Directory
+    # Of the slapd that serves the directory.
+    address: str = slapd.ADDRESS
     daemons: list[Daemon] = field(default_factory=list)
 
     def configure(self, target: str) -> None:
         file = self.root.path / target.lstrip("/")
         file.parent.mkdir(exist_ok=True)
-        shutil.copy(SOURCES / "conf" / file.name, file)
+        text = (SOURCES / "conf" / file.name).read_text()
+        file.write_text(text.replace(slapd.url(), slapd.url(self.address)))
         file.chmod(0o600)
 
     def start(self, socket: str, *command: str) -> None:
@@ -61,8 +63,8 @@ class Peer:
     keys: Keys = Keys.WHOLE
     lists_users: bool = True
 
-    def start(self, folder: Path, directory: Directory) -> Host:
-        host = Host(Root(folder), directory)
+    def start(self, folder: Path, directory: Directory, address: str = slapd.ADDRESS) -> Host:
+        host = Host(Root(folder), directory, address)
         self.set_up(host)
         return host
 
@@ -90,6 +92,10 @@ def _whosit(host: Host) -> None:
     run_whosit(host.root.command(*WHOSIT_SYNC))
     run_whosit(host.root.command("whosit", "install"))
     host.root.use("whosit")
+
+
+def _files(host: Host) -> None:
+    host.directory.save(host.root.path / "etc")
 
 
 def _sssd(host: Host) -> None:
@@ -130,6 +136,7 @@ def _libnss_cache(host: Host) -> None:
 PEERS = {
     "floor": Peer("Floor (constant module)", _floor, lists_users=False),
     "whosit": Peer("whosit", _whosit),
+    "files": Peer("glibc's `files`", _files),
     "sssd-warm": Peer("SSSD, warm memcache", _sssd, Keys.WARM, lists_users=False),
     "sssd-cold": Peer("SSSD, cold", _sssd, Keys.COLD, lists_users=False),
     "nslcd": Peer("nslcd", _nslcd),

@@ -2,19 +2,19 @@
 
 import hashlib
 import re
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-from .daemon import Daemon
+from .daemon import Daemon, listens
 from .directory import BASE, Directory
-from .errors import SetupFailed
+from .errors import SetupFailed, say
 
-URL = "ldap://127.0.0.1"
+# The sandbox's loopback has both.
+ADDRESS, SECOND_ADDRESS = "127.0.0.1", "127.0.0.2"
 CONFIG = Path(__file__).parent / "conf/slapd.conf"
 DATABASE = "data.mdb"
-MODIFY = ("ldapmodify", "-x", "-H", URL, "-D", f"cn=admin,{BASE}", "-w", "bench")
+MODIFY = ("ldapmodify", "-x", "-D", f"cn=admin,{BASE}", "-w", "bench", "-H")
 
 
 def prepare(cache: Path, users: int) -> Path:
@@ -23,6 +23,7 @@ def prepare(cache: Path, users: int) -> Path:
     folder = cache / f"directory-{users}-{hashlib.sha256(recipe).hexdigest()[:12]}"
     if folder.exists():
         return folder
+    say(f"generating {users:,} users, once")
     directory = Directory.generate(users)
     with tempfile.TemporaryDirectory(dir=cache) as temporary:
         draft = Path(temporary, "draft")
@@ -35,24 +36,30 @@ def prepare(cache: Path, users: int) -> Path:
     return folder
 
 
-def start(prepared: Path, folder: Path) -> Daemon:
+def start(prepared: Path, folder: Path, address: str) -> None:
     """Serve a copy of the database, because the rounds change it."""
     folder.mkdir()
     # The file is as long as slapd.conf's maxsize, and mostly holes.
     subprocess.run(["cp", "--sparse=always", prepared / DATABASE, folder], check=True)
-    command = ["slapd", "-d", "0", "-f", str(_configure(folder)), "-h", URL]
-    return Daemon(command, folder / "log", _listening)
+    command = ["slapd", "-d", "0", "-f", str(_configure(folder)), "-h", url(address)]
+    Daemon(command, folder / "log", listens(address, 389))
 
 
-def modify(ldif: str) -> None:
-    subprocess.run(MODIFY, input=ldif.encode(), stdout=subprocess.DEVNULL, check=True)
+def url(address: str = ADDRESS) -> str:
+    return f"ldap://{address}"
+
+
+def modify(ldif: str, address: str = ADDRESS) -> None:
+    command = [*MODIFY, url(address)]
+    subprocess.run(command, input=ldif.encode(), stdout=subprocess.DEVNULL, check=True)
 
 
 class Writer:
     """One ldapmodify for many changes, so that its start and its bind are not timed."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(MODIFY, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        command = [*MODIFY, url()]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
 
     def send(self, ldif: str) -> None:
         assert self._process.stdin
@@ -63,14 +70,11 @@ class Writer:
         if self._process.poll() is not None:
             raise SetupFailed("slapd refused a change")
 
-    def close(self) -> None:
-        self._process.communicate()
-
 
 def queries() -> int:
     """How many searches slapd has begun, by its own count. This is one of them."""
     counter = ("-b", "cn=Search,cn=Operations,cn=Monitor", "-s", "base", "monitorOpInitiated")
-    output = subprocess.check_output(["ldapsearch", "-x", "-LLL", "-H", URL, *counter], text=True)
+    output = subprocess.check_output(["ldapsearch", "-x", "-LLL", "-H", url(), *counter], text=True)
     return int(re.findall(r"monitorOpInitiated: (\d+)", output)[0])
 
 
@@ -78,8 +82,3 @@ def _configure(folder: Path) -> Path:
     config = folder / "slapd.conf"
     config.write_text(f'{CONFIG.read_text()}directory "{folder}"\noverlay syncprov\n')
     return config
-
-
-def _listening() -> bool:
-    with socket.socket() as connection:
-        return connection.connect_ex(("127.0.0.1", 389)) == 0

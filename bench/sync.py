@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import time
-from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from . import changes, slapd
@@ -17,17 +17,18 @@ from .rounds import in_turn
 LDAPSEARCH = "ldapsearch, pages of 1,000"
 FIRST_SYNC = "whosit sync, empty state"
 LATER_SYNC = "whosit sync, one entry changed"
+SYNCS = (FIRST_SYNC, LATER_SYNC)
 
 USAGE_FILE = "tmp/usage"
-SEARCH = ("ldapsearch", "-x", "-LLL", "-H", slapd.URL, "-E", "pr=1000/noprompt", "-b")
+SEARCH = ("ldapsearch", "-x", "-LLL", "-E", "pr=1000/noprompt")
 USER_ATTRIBUTES = (
     "objectClass uid uidNumber gidNumber gecos cn homeDirectory loginShell mail entryUUID"
     " shadowExpire"
 )
 GROUP_ATTRIBUTES = "objectClass cn gidNumber memberUid entryUUID"
 SEARCHES = (
-    (*SEARCH, PEOPLE, "(objectClass=posixAccount)", *USER_ATTRIBUTES.split()),
-    (*SEARCH, GROUPS, "(objectClass=posixGroup)", *GROUP_ATTRIBUTES.split()),
+    ("-b", PEOPLE, "(objectClass=posixAccount)", *USER_ATTRIBUTES.split()),
+    ("-b", GROUPS, "(objectClass=posixGroup)", *GROUP_ATTRIBUTES.split()),
 )
 
 
@@ -37,30 +38,52 @@ class Usage(NamedTuple):
     peak_bytes: int
 
 
-@dataclass
-class SyncResults:
-    rounds: dict[str, list[Usage]]
+Rounds = dict[str, list[Usage]]
+
+
+class SyncResults(NamedTuple):
+    rounds: Rounds
     snapshot_bytes: int
+
+    def seconds(self, step: str) -> float:
+        return median(usage.seconds for usage in self.rounds[step])
+
+    def peak_bytes(self, *steps: str) -> int:
+        return max(usage.peak_bytes for step in steps for usage in self.rounds[step])
 
 
 def measure_sync(host: Host, rounds: int) -> SyncResults:
-    """Takes whosit's host, which already holds one generation."""
     check_searches(host)
-    check = Check(host)
-    steps = [LDAPSEARCH, FIRST_SYNC, LATER_SYNC]
-    results: dict[str, list[Usage]] = {step: [] for step in steps}
+    series = Series(host)
     for number in range(rounds):
-        for step in in_turn(steps, number):
-            if step == LDAPSEARCH:
-                results[step].append(search(host))
-                continue
-            if step == FIRST_SYNC:
-                shutil.rmtree(host.root.path / STATE)
-            else:
-                check.change_user(number % len(host.directory.users))
-            results[step].append(timed(host, WHOSIT_SYNC))
-            check.run(step)
-    return SyncResults(results, (host.root.path / STATE / "current/snapshot").stat().st_size)
+        for step in in_turn((LDAPSEARCH, *SYNCS), number):
+            series.take(step)
+    return series.results()
+
+
+class Series:
+    """The searches and syncs of whosit's host, which already holds one generation."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._check = Check(host)
+        self._rounds: Rounds = {step: [] for step in (LDAPSEARCH, *SYNCS)}
+
+    def take(self, step: str) -> None:
+        host, usages = self._host, self._rounds[step]
+        if step == LDAPSEARCH:
+            usages.append(search(host))
+            return
+        if step == FIRST_SYNC:
+            shutil.rmtree(host.root.path / STATE)
+        else:
+            self._check.change_user(len(usages) % len(host.directory.users))
+        usages.append(timed(host, WHOSIT_SYNC))
+        self._check.run(step)
+
+    def results(self) -> SyncResults:
+        snapshot = self._host.root.path / STATE / "current/snapshot"
+        return SyncResults(self._rounds, snapshot.stat().st_size)
 
 
 class Check:
@@ -77,7 +100,7 @@ class Check:
     def change_user(self, index: int) -> None:
         directory = self._host.directory
         change = changes.set_gecos(directory, index, f"{directory.users[index].gecos} Jr")
-        slapd.modify(change.ldif)
+        slapd.modify(change.ldif, self._host.address)
         self._expected[change.call][index] = change.question
 
     def run(self, step: str) -> None:
@@ -93,7 +116,7 @@ class Check:
 
 def check_searches(host: Host) -> None:
     """The timed searches discard their output, so an untimed one shows that it is whole."""
-    output = b"".join(subprocess.check_output(host.root.command(*each)) for each in SEARCHES)
+    output = b"".join(subprocess.check_output(host.root.command(*each)) for each in _searches(host))
     found = output.count(b"\nentryUUID: "), output.count(b"\nmemberUid: ")
     directory = host.directory
     expected = len(directory.users) + len(directory.groups), directory.memberships()
@@ -103,7 +126,7 @@ def check_searches(host: Host) -> None:
 
 def search(host: Host) -> Usage:
     parts = []
-    for command in SEARCHES:
+    for command in _searches(host):
         started = time.perf_counter()
         subprocess.run(_metered(host, command), stdout=subprocess.DEVNULL, check=True)
         parts.append(_usage(host, started))
@@ -115,6 +138,10 @@ def timed(host: Host, command: tuple[str, ...]) -> Usage:
     started = time.perf_counter()
     run_whosit(_metered(host, command))
     return _usage(host, started)
+
+
+def _searches(host: Host) -> list[tuple[str, ...]]:
+    return [(*SEARCH, "-H", slapd.url(host.address), *each) for each in SEARCHES]
 
 
 def _metered(host: Host, command: tuple[str, ...]) -> list[str]:

@@ -1,89 +1,79 @@
 """The limits that whosit must keep at 100,000 users and a million memberships."""
 
 from statistics import median
-from typing import NamedTuple
 
 from .crowd import FOLLOWERS
 from .errors import SetupFailed
 from .fleet import FleetResults
 from .gateway import CONNECTIONS, GatewayResults
-from .lookups import CALLS, Contender
+from .lookups import CALLS, ID, LISTING, Contender
 from .nsscache import FIRST_UPDATE, HTTP, LATER_UPDATE, LDAP, NSSCACHE, NsscacheResults
+from .results import Target
+from .scale import ScaleResults
 from .swaps import SwapResults
-from .sync import FIRST_SYNC, LATER_SYNC, LDAPSEARCH, SyncResults
+from .sync import LDAPSEARCH, SYNCS, Rounds, SyncResults
 
-USERS = 100_000
 MIB = 1 << 20
 
 
-class Target(NamedTuple):
-    name: str
-    measured: float
-    limit: float
-    unit: str
+def for_lookups(peers: dict[str, Contender]) -> list[Target]:
+    if not (whosit := peers.get("whosit")):
+        return []
+    users = _ratios(whosit, peers["floor"], "getpwnam", "getpwuid", "miss")
+    groups = _ratios(whosit, peers["floor"], "getgrgid", "getgrouplist")
+    targets = [
+        Target("User lookups and a miss", users, 1.3, "x floor"),
+        Target("Group lookups", groups, 1.5, "x floor"),
+    ]
+    if files := peers.get("files"):
+        listing = _ratios(whosit, files, LISTING)[LISTING]
+        targets.append(Target("Listing all users", {"": listing}, 1, "x files"))
+    return targets
 
-    def met(self) -> bool:
-        return self.measured <= self.limit
 
-
-def for_lookups(whosit: Contender, floor: Contender) -> list[Target]:
-    return [Target(call, whosit.ratio_to(floor, call), 1.5, "x floor") for call in CALLS]
-
-
-def for_sockets(whosit: Contender, nscd: Contender) -> list[Target]:
-    if not all(nscd.rounds[call] for call in CALLS):
-        raise SetupFailed(f"nscd gave up, so there is no ratio: {nscd.gave_up}")
-    return [Target(f"Socket: {call}", whosit.ratio_to(nscd, call), 1, "x nscd") for call in CALLS]
+def for_id(whosit: Contender, sssd: Contender) -> list[Target]:
+    ratio = _ratios(whosit, sssd, ID)[ID]
+    return [Target("A whole `id` process, for a new user", {"": ratio}, 1, "x warm SSSD")]
 
 
 def for_sync(results: SyncResults) -> list[Target]:
-    syncs = (FIRST_SYNC, LATER_SYNC)
-    seconds = {step: median(u.seconds for u in usages) for step, usages in results.rounds.items()}
-    peak = max(usage.peak_bytes for step in syncs for usage in results.rounds[step])
+    times = _shares(results.rounds, SYNCS, LDAPSEARCH)
     return [
-        *(Target(step, seconds[step] / seconds[LDAPSEARCH], 1.5, "x ldapsearch") for step in syncs),
-        Target("Peak memory of a sync", peak / MIB, 120, "MiB"),
-        Target("Snapshot size", results.snapshot_bytes / MIB, 32, "MiB"),
+        Target("A full sync", times, 1.1, "x ldapsearch"),
+        Target("Peak memory of a sync", {"": results.peak_bytes(*SYNCS) / MIB}, 120, "MiB"),
+        Target("The snapshot", {"": results.snapshot_bytes / MIB}, 32, "MiB"),
     ]
 
 
-def for_nsscache(results: NsscacheResults) -> list[Target]:
-    def seconds(source: str, step: str) -> float:
-        return median(usage.seconds for usage in results[source][step])
-
+def for_scale(results: ScaleResults) -> list[Target]:
+    floor, small, large = results
+    at, unit = f"At {large.users:,} users", f"x at {small.users:,}"
+    times = {_kind(it): large.syncs.seconds(it) / small.syncs.seconds(it) for it in SYNCS}
+    peaks = {_kind(it): large.syncs.peak_bytes(it) / small.syncs.peak_bytes(it) for it in SYNCS}
     return [
+        Target(f"{at}: a full sync", times, 12, unit),
+        Target(f"{at}: its peak memory", peaks, 12, unit),
+        Target(f"{at}: lookups", _ratios(large.lookups, small.lookups, *CALLS), 1.5, unit),
         Target(
-            f"{source}: {step}",
-            seconds(source, step) / seconds(source, NSSCACHE),
-            limit,
-            "x nsscache",
-        )
-        for source, limit in ((LDAP, 1 / 4), (HTTP, 1 / 10))
-        for step in (FIRST_UPDATE, LATER_UPDATE)
+            f"{at}: lookups, to the floor", _ratios(large.lookups, floor, *CALLS), 1.5, "x floor"
+        ),
     ]
 
 
 def for_fleet(results: FleetResults) -> list[Target]:
     search = median(results.seconds[LDAPSEARCH])
+    times = {step.lower(): median(results.seconds[step]) / search for step in results.delta_bytes}
     largest_delta = max(max(sizes) for sizes in results.delta_bytes.values())
-    extra_queries = results.queries_with_crowd - results.queries_alone
+    crowd: dict[str, float] = {
+        "left behind": FOLLOWERS - results.delivery.reached,
+        "LDAP queries added": results.queries_with_crowd - results.queries_alone,
+    }
+    idle = results.footprints["follower"].private_bytes
     return [
-        *(
-            Target(step, median(results.seconds[step]) / search, 1 / 3, "x ldapsearch")
-            for step in results.delta_bytes
-        ),
-        Target("Largest delta", largest_delta / 1024, 4, "KiB"),
-        Target("Simulated followers left behind", FOLLOWERS - results.delivery.reached, 0, ""),
-        Target("LDAP queries that they add", extra_queries, 0, ""),
-        Target("Idle follower", results.footprints["follower"].private_bytes / MIB, 10, "MiB"),
-    ]
-
-
-def for_gateway(results: GatewayResults) -> list[Target]:
-    return [
-        Target(f"Gateway: rate lost on {series.label}", 100 * (1 - series.ratio()), 10, "%")
-        for series in results.series
-        if series.connections == CONNECTIONS
+        Target("One change, from LDAP to libc on a follower", times, 1 / 3, "x ldapsearch"),
+        Target("Its delta", {"": largest_delta / 1024}, 4, "KiB"),
+        Target(f"With {FOLLOWERS:,} more followers", crowd, 0, ""),
+        Target("Private memory of an idle follower", {"": idle / MIB}, 10, "MiB"),
     ]
 
 
@@ -92,8 +82,50 @@ def for_swaps(results: SwapResults) -> list[Target]:
         trends = (results.trend(process, measure) for process in results.footprints)
         return max(last - first for first, last in trends)
 
+    handles = {"descriptors": growth("descriptors"), "mapped files": growth("mapped_files")}
     return [
-        Target("Growth in the swaps: private memory", growth("private_bytes") / MIB, 1, "MiB"),
-        Target("Growth in the swaps: descriptors", growth("descriptors"), 0, ""),
-        Target("Growth in the swaps: mapped files", growth("mapped_files"), 0, ""),
+        Target("Growth of memory in the swaps", {"": growth("private_bytes") / MIB}, 1, "MiB"),
+        Target("Other growth in the swaps", handles, 0, ""),
     ]
+
+
+def for_nsscache(results: NsscacheResults) -> list[Target]:
+    return [
+        Target(
+            f"The cache files, from {source}",
+            _shares(results[source], (FIRST_UPDATE, LATER_UPDATE), NSSCACHE),
+            limit,
+            "x nsscache",
+        )
+        for source, limit in ((LDAP, 1 / 4), (HTTP, 1 / 10))
+    ]
+
+
+def for_sockets(whosit: Contender, nscd: Contender) -> list[Target]:
+    return [Target("Lookups through the socket", _ratios(whosit, nscd, *CALLS), 1, "x nscd")]
+
+
+def for_gateway(results: GatewayResults) -> list[Target]:
+    lost = {
+        series.label: 100 * (1 - series.ratio())
+        for series in results.series
+        if series.connections == CONNECTIONS
+    }
+    return [Target("Request rate lost in the gateway", lost, 10, "%")]
+
+
+def _ratios(ours: Contender, theirs: Contender, *columns: str) -> dict[str, float]:
+    for column in columns:
+        if not theirs.rounds[column]:
+            raise SetupFailed(f"{theirs.peer.label} gave up, so {column} has no ratio")
+    return {column: ours.ratio_to(theirs, column) for column in columns}
+
+
+def _shares(rounds: Rounds, steps: tuple[str, ...], peer: str) -> dict[str, float]:
+    seconds = {step: median(usage.seconds for usage in usages) for step, usages in rounds.items()}
+    return {_kind(step): seconds[step] / seconds[peer] for step in steps}
+
+
+def _kind(step: str) -> str:
+    """The step without its command."""
+    return step.partition(", ")[2]
