@@ -20,6 +20,11 @@ class Store(NamedTuple):
     relay: Relay | None
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak-seed", default="1", help="chooses the soak's changes and faults")
+    parser.addoption("--soak-seconds", type=float, default=0, help="repeats its faults so long")
+
+
 @pytest.fixture(scope="session")
 def signing_key(tmp_path_factory):
     path = tmp_path_factory.mktemp("keys") / "key"

@@ -14,10 +14,10 @@ from harness.commands import BINARY, output
 NO_GUARD = "[guard]\nmass_count = 1000000\n"
 
 
-def fresh_digest(serve):
+def fresh_digest(config):
     """The digest of what a full read gives now."""
     with tempfile.TemporaryDirectory() as state:
-        output(BINARY, "sync", "--config", serve.config, "--state", state)
+        output(BINARY, "sync", "--config", config, "--state", state)
         return json.loads(Path(state, "current/manifest.json").read_text())["digest"]
 
 
@@ -25,7 +25,7 @@ def wait_until_in_step(serve, what):
     """The full read is repeated, as a server may rewrite members a moment after a rename."""
 
     def is_in_step():
-        digest = fresh_digest(serve)
+        digest = fresh_digest(serve.config)
         return serve.manifest()["digest"] == digest and digest
 
     return serve.wait_for(is_in_step, f"what a full read gives after\n{what}")

@@ -1,4 +1,4 @@
-"""What the tests do with any whosit command that keeps running."""
+"""What the tests do with any program that keeps running."""
 
 from harness.polling import wait_for
 

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 from harness.commands import run
 from harness.polling import wait_for
 from harness.ports import unused_port
+from harness.process import Process
 
 
 def send(method, url, body=None, headers=()):
@@ -19,18 +20,22 @@ def send(method, url, body=None, headers=()):
         return connection.getresponse().status
 
 
-class Server:
+class Server(Process):
     def __init__(self, folder, port, *command):
         self.port, self._log = port, folder / "log"
-        with self._log.open("w") as log:
+        self._command = [str(word) for word in command]
+        self.start()
+
+    def start(self):
+        """Also brings a killed server back, on the same port."""
+        with self._log.open("a") as log:
             self._process = subprocess.Popen(
-                [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        wait_for(self._is_listening, f"{command[0]} to listen", seconds=180)
+        wait_for(self._is_listening, f"{self._command[0]} to listen", seconds=180)
 
     def close(self):
-        self._process.kill()
-        self._process.wait(60)
+        self.kill()
 
     def _is_listening(self):
         assert self._process.poll() is None, self._log.read_text()
