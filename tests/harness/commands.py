@@ -8,6 +8,14 @@ from typing import NamedTuple
 BINARY = "/usr/local/bin/whosit"
 DONE, FAILED, NO_SUCH_ENTRY, HELD, USAGE = 0, 1, 2, 3, 64
 
+# Goes before a command, which then ends with 99 after a memory error or a definite leak.
+MEMCHECK = [
+    *["valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes", "--vgdb=no"],
+    *["--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"],
+    # glibc's clean-up would have a forked child print what its parent has buffered.
+    "--run-libc-freeres=no",
+]
+
 
 class Result(NamedTuple):
     status: int

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import ldif, machine
-from harness.commands import output, run
+from harness.commands import MEMCHECK, output, run
 from harness.polling import wait_for
 from login import guests
 from login.guests import MODULE, POLICY, user
@@ -109,6 +109,15 @@ def test_linkage(installed):
     assert symbols("--undefined-only") & {"mmap", "abort"} == {"mmap"}
     versions = re.findall(r"Name: GLIBC_(\S+)", output("readelf", "--version-info", MODULE))
     assert max(tuple(map(int, version.split("."))) for version in versions) <= (2, 17)
+
+
+def test_memcheck_finds_nothing_in_a_login_or_a_refusal(checker):
+    stages = ["authenticate", "acct_mgmt", "setcred", "open_session", "close_session"]
+    for name, status in [("alice", 0), ("expired", 1)]:
+        result = run(*MEMCHECK, "pamtester", SERVICE.name, name, *stages, stdin="secret\n")
+        assert result.status == status, result.stderr
+    assert checker.requests[0] == ("alice", "secret")
+    assert Path("/home/alice").is_dir()
 
 
 def test_everybody_else_is_left_to_other_modules(checker):

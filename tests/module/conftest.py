@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import accounts
+from harness.churn import NO_GUARD
 from harness.commands import output
 from harness.machine import MODULE, NSSWITCH
 from process import Process, answers
@@ -90,7 +91,8 @@ def sync_maps(whosit, tmp_path):
         maps = accounts.SMALL._asdict() | further
         for name, lines in maps.items():
             accounts.write(lines, tmp_path / name)
-        (tmp_path / "config").write_text(f'[[source]]\nfrom = "."\nname = "lab"\nmaps = {[*maps]}')
+        source = f'[[source]]\nfrom = "."\nname = "lab"\nmaps = {[*maps]}\n'
+        (tmp_path / "config").write_text(source + NO_GUARD)
         whosit.ok("sync", "--config", tmp_path / "config")
 
     return sync_maps

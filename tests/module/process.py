@@ -37,6 +37,11 @@ class Process:
     def descriptors(self):
         return sorted(os.listdir(f"/proc/{self._process.pid}/fd"))
 
+    def finish(self):
+        """Ends its input, and gives its exit status."""
+        self._process.stdin.close()
+        return self._process.wait(60)
+
     def close(self):
         with self._process:
             self._process.kill()

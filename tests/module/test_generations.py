@@ -96,26 +96,3 @@ def test_ending_an_enumeration_lets_its_generation_go(lookup, start, sync):
     process.ask("endpwent")
 
     assert process.state_mappings().count("snapshot") == 1
-
-
-def test_threads_and_forks_get_right_answers_across_swaps_and_leak_nothing(
-    compile_program, start, sync
-):
-    names = [f"user{number}" for number in range(200)]
-
-    def generation(number):
-        passwd = [
-            f"{name}:*:{uid}:{uid}:{number}:/home/{name}:/bin/sh{number}"
-            for uid, name in enumerate(names, 10000)
-        ]
-        return Accounts(passwd, [f"all:*:20000:{','.join(names)}"])
-
-    sync(generation(0))
-    process = start([compile_program("crowd", "-pthread"), str(len(names))])
-    for number in range(1, 201):
-        sync(generation(number))
-        assert process.ask(number) == "seen"
-    assert process.ask("stop") == "stopped"
-
-    assert process.state_mappings() == ["counter", "snapshot"]
-    assert process.descriptors() == ["0", "1", "2"]

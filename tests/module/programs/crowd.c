@@ -1,10 +1,12 @@
-/* Looks up users from several threads and forked children while generations are swapped, and exits
+/* Looks in all maps from several threads and forked children while generations are swapped, and exits
  * with an error at the first wrong answer.
  *
  *   crowd USERS
  *
  * User N is "userN", with uid and gid 10000 + N, and is a member of group "all", 20000. Its gecos
- * is the number of the generation, and its shell ends with that number.
+ * is the number of the generation, and its shell ends with that number. Its hash is "$6$" and
+ * that number, which is also the day of its last change. Netgroup "all" has the triple
+ * (NUMBER,userN,) for each user.
  *
  * A line of input is the number of a generation that has been installed. The reply, "seen", comes
  * when every thread has done a whole round since. After "stop" the threads end, and the process
@@ -12,15 +14,19 @@
  */
 #define _GNU_SOURCE
 #include <err.h>
+#include <errno.h>
 #include <grp.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <shadow.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <valgrind/valgrind.h>
 
 enum { FIRST_ID = 10000, ALL_GID = 20000, BUFFER_SIZE = 1 << 16 };
 
@@ -91,13 +97,92 @@ static void list_users(void)
     REQUIRE(count == users);
 }
 
+static void list_groups(void)
+{
+    setgrent();
+    struct group *group = getgrent();
+    REQUIRE(group && group->gr_gid == ALL_GID && strlen(group->gr_mem[users - 1]));
+    REQUIRE(!getgrent());
+    endgrent();
+}
+
+static void check_shadow(const struct spwd *entry, int oldest_allowed)
+{
+    REQUIRE(entry && !strncmp(entry->sp_namp, "user", strlen("user")));
+    REQUIRE(atoi(entry->sp_pwdp + strlen("$6$")) == entry->sp_lstchg);
+    REQUIRE(entry->sp_lstchg >= oldest_allowed && entry->sp_expire == -1);
+}
+
+static void look_up_shadow(void)
+{
+    char buffer[BUFFER_SIZE];
+    struct spwd space, *entry;
+    int oldest_allowed = installed;
+    getspnam_r("user1", &space, buffer, sizeof buffer, &entry);
+    check_shadow(entry, oldest_allowed);
+}
+
+static void list_shadows(void)
+{
+    int oldest_allowed = installed, count = 0;
+    setspent();
+    for (struct spwd *entry; (entry = getspent()); count++)
+        check_shadow(entry, oldest_allowed);
+    endspent();
+    REQUIRE(count == users);
+}
+
+static void walk_netgroup(void)
+{
+    int oldest_allowed = installed, count = 0, first = 0;
+    REQUIRE(setnetgrent("all"));
+    for (char *host, *user, *domain; getnetgrent(&host, &user, &domain); count++) {
+        if (count == 0)
+            first = atoi(host);
+        REQUIRE(atoi(host) == first && first >= oldest_allowed && strlen(user) && !domain);
+    }
+    REQUIRE(count == users);
+    /* A walk that is given up must be freed too. */
+    REQUIRE(setnetgrent("all"));
+    endnetgrent();
+    REQUIRE(innetgr("all", NULL, "user1", NULL) && !innetgr("none", NULL, "user1", NULL));
+}
+
+static void use_other_maps(void)
+{
+    list_groups();
+    look_up_shadow();
+    list_shadows();
+    walk_netgroup();
+}
+
+/* memcheck sees a byte written beyond a block of the heap, and not one beyond an array. */
+#define SQUEEZE(type, call, key)                                           \
+    for (int size = 1, error = ERANGE; error; size += 1 + size / 64) {     \
+        struct type space, *found;                                         \
+        char *buffer = malloc(size);                                       \
+        error = call(key, &space, buffer, size, &found);                   \
+        REQUIRE(error == ERANGE || found);                                 \
+        free(buffer);                                                      \
+    }
+
+static void look_up_with_short_buffers(void)
+{
+    SQUEEZE(passwd, getpwnam_r, "user1");
+    SQUEEZE(group, getgrnam_r, "all");
+    SQUEEZE(spwd, getspnam_r, "user1");
+}
+
 /* The child does not list: glibc's own lock on the listing may have been held at the fork. */
 static void look_up_in_child(void)
 {
     pid_t child = fork();
     if (child == 0) {
+        /* What the other threads held is lost with them. */
+        VALGRIND_CLO_CHANGE("--leak-check=no");
         look_up_users();
         look_up_groups();
+        look_up_shadow();
         _exit(0);
     }
     int status;
@@ -119,7 +204,8 @@ int main(int argc, char **argv)
 {
     static struct worker workers[] = {
         {.round = look_up_users}, {.round = look_up_users},    {.round = look_up_groups},
-        {.round = list_users},    {.round = look_up_in_child},
+        {.round = list_users},    {.round = look_up_in_child}, {.round = use_other_maps},
+        {.round = look_up_with_short_buffers},
     };
     struct worker *end = workers + sizeof workers / sizeof *workers;
     char line[32];
@@ -130,6 +216,7 @@ int main(int argc, char **argv)
     /* glibc loads a module under locks that a fork must not catch. */
     look_up_users();
     look_up_groups();
+    use_other_maps();
     for (struct worker *worker = workers; worker < end; worker++)
         REQUIRE(pthread_create(&worker->thread, NULL, work, worker) == 0);
 
