@@ -32,7 +32,7 @@ impl Settings {
 
 /// What becomes of the parts that an earlier injection left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Earlier {
+pub(crate) enum Earlier {
     /// They stay, with whatever a person or another webhook has changed in them.
     Keep,
     /// The sidecar and the volumes are made afresh from the settings.
@@ -40,7 +40,7 @@ pub enum Earlier {
 }
 
 /// `pod`, which may be a template, with all that it lacks to know the directory's users.
-pub fn inject(pod: &Value, settings: &Settings, earlier: Earlier) -> Result<Value, Refusal> {
+pub(crate) fn inject(pod: &Value, settings: &Settings, earlier: Earlier) -> Result<Value, Refusal> {
     inject_as(Role::of(pod), pod, settings, earlier)
 }
 

@@ -10,14 +10,15 @@ mod logins;
 pub mod manifest;
 pub mod names;
 mod parts;
-pub mod pod;
+mod pod;
 mod route;
 mod shape;
 pub mod status;
 mod workload;
 mod yaml;
 
-pub use inject::{Earlier, Settings, inject};
+pub use inject::Settings;
+use inject::{Earlier, inject};
 pub use logins::Logins;
 
 /// Why something cannot be injected: the place, the cause and the cure.

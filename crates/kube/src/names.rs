@@ -1,17 +1,17 @@
 //! The names and paths that users, the chart and running pods depend on.
 
 /// `"true"` opts a pod in, and `"false"` out. A label, so that a webhook's selector can see it.
-pub const INJECT_LABEL: &str = "whosit/inject";
+pub(crate) const INJECT_LABEL: &str = "whosit/inject";
 /// Containers to leave alone, with commas between.
-pub const SKIP_ANNOTATION: &str = "whosit/skip-containers";
+pub(crate) const SKIP_ANNOTATION: &str = "whosit/skip-containers";
 /// Containers that get a rendered passwd and group, with commas between, or `*`.
-pub const FILES_ANNOTATION: &str = "whosit/rendered-files";
+pub(crate) const FILES_ANNOTATION: &str = "whosit/rendered-files";
 /// The container that runs sshd, or `"false"`.
-pub const LOGINS_ANNOTATION: &str = "whosit/logins";
+pub(crate) const LOGINS_ANNOTATION: &str = "whosit/logins";
 /// The version of the whosit that injected the pod.
-pub const INJECTED_ANNOTATION: &str = "whosit/injected";
+pub(crate) const INJECTED_ANNOTATION: &str = "whosit/injected";
 
-pub const SIDECAR: &str = "whosit";
+pub(crate) const SIDECAR: &str = "whosit";
 pub const DEFAULT_SECRET: &str = "whosit-follower";
 
 /// Where the sidecar leaves the next four, for the pod's other containers.

@@ -23,16 +23,16 @@ const NAME_LABEL: &str = "app.kubernetes.io/name";
 const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// Whether the webhook injects it.
-pub fn is_selected(pod: &Value) -> bool {
+pub(crate) fn is_selected(pod: &Value) -> bool {
     wish(pod).is_ok_and(|wish| wish.unwrap_or_else(|| is_slinky(pod)))
 }
 
-pub fn sidecar(pod: &Value) -> Option<&Value> {
+pub(crate) fn sidecar(pod: &Value) -> Option<&Value> {
     items(&pod["spec"]["initContainers"]).iter().find(|container| is_sidecar(container))
 }
 
 /// The containers that should have whosit's mounts, and lack one.
-pub fn uncovered(pod: &Value) -> Vec<&str> {
+pub(crate) fn uncovered(pod: &Value) -> Vec<&str> {
     let is_covered = |container: &Value| {
         let mounts = items(&container["volumeMounts"]);
         // A container that needs the socket does not start without it.

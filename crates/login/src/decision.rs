@@ -6,7 +6,7 @@ use crate::{Policy, Refusal};
 
 /// When and where somebody wants in. Times are in seconds since 1970.
 #[derive(Clone, Copy, Debug)]
-pub struct Attempt<'a> {
+pub(crate) struct Attempt<'a> {
     pub now: u64,
     /// When the directory was last read, if that is known.
     pub source_read: Option<u64>,
@@ -15,7 +15,7 @@ pub struct Attempt<'a> {
 }
 
 /// Whether a user of the snapshot may log in.
-pub fn decide<'a>(
+pub(crate) fn decide<'a>(
     snapshot: &Snapshot<'a>,
     user: &User<'a>,
     policy: &Policy<'_>,

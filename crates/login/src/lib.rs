@@ -20,7 +20,8 @@ mod refusal;
 mod stat;
 mod text;
 
-pub use decision::{Attempt, decide, decide_anywhere};
+pub use decision::decide_anywhere;
+use decision::{Attempt, decide};
 pub use keys::ssh_keys;
 pub use machine::{
     File, MAX_FILE_LEN, Machine, SNAPSHOT_FILE, Unread, Verdict, check, identify, with_policy,

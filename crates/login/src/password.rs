@@ -10,8 +10,8 @@ pub const SOCKET_NAME: &str = "password.sock";
 pub const PATIENCE_SECONDS: u64 = 10;
 
 pub const HEADER_LEN: usize = 5;
-pub const MAX_NAME_LEN: usize = 255;
-pub const MAX_PASSWORD_LEN: usize = 1024;
+pub(crate) const MAX_NAME_LEN: usize = 255;
+pub(crate) const MAX_PASSWORD_LEN: usize = 1024;
 
 const VERSION: u8 = 1;
 

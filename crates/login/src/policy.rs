@@ -30,7 +30,7 @@ pub struct PolicyError {
 
 impl<'a> Policy<'a> {
     /// That of a machine with no file.
-    pub const NONE: Self = Self {
+    pub(crate) const NONE: Self = Self {
         max_age: None,
         homes: true,
         home_skeleton: Settings::DEFAULT.skeleton,

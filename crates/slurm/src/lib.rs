@@ -5,7 +5,7 @@ pub mod accounts;
 pub mod doctor;
 pub mod gateway;
 pub mod rest;
-pub mod token;
+mod token;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -63,7 +63,7 @@ impl<'a> Merged<'a> {
     }
 
     /// A passwd file. Its readers take the first match, so a hidden entry can stay for its other key.
-    pub fn passwd_file(&self) -> Result<Vec<u8>, Error> {
+    pub(crate) fn passwd_file(&self) -> Result<Vec<u8>, Error> {
         let mut out = Vec::new();
         let local = self.local.users().iter().map(|user| Ok(User::from(user)));
         for user in local.chain(self.snapshot.users().map(|user| user.map(User::from))) {
@@ -78,7 +78,7 @@ impl<'a> Merged<'a> {
 
     /// A group file. There the members decide who has a group, so they are taken from the users'
     /// own gids, as the module's `initgroups` takes them, and not from the groups' lists.
-    pub fn group_file(&self) -> Result<Vec<u8>, Error> {
+    pub(crate) fn group_file(&self) -> Result<Vec<u8>, Error> {
         let mut members = HashMap::<u32, Vec<&[u8]>>::new();
         for user in self.snapshot.users() {
             let user = user?;

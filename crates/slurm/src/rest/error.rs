@@ -30,18 +30,18 @@ struct Entry {
 
 impl Error {
     /// Slurm's error_number, if it was Slurm that refused.
-    pub fn number(&self) -> Option<i64> {
+    pub(crate) fn number(&self) -> Option<i64> {
         self.number
     }
 
     /// Whether the fault is not this request's: a daemon cannot be reached, or takes no token.
-    pub fn is_outage(&self) -> bool {
+    pub(crate) fn is_outage(&self) -> bool {
         // Communication, slurmctld's in particular, standby mode, and slurmdbd's connection.
         self.number.is_none_or(|it| matches!(it, 1001..=1007 | 1800..=1804 | 2027 | 7000))
     }
 
     /// A submission can fail, and make a job all the same.
-    pub fn job_id(&self) -> Option<u64> {
+    pub(super) fn job_id(&self) -> Option<u64> {
         self.job_id
     }
 

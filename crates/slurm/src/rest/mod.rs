@@ -34,14 +34,14 @@ pub struct Client {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Api {
+pub(crate) enum Api {
     /// Answered by slurmctld.
     Slurm,
     /// Answered by slurmdbd.
     Slurmdb,
 }
 
-pub type Query<'a> = &'a [(&'a str, &'a str)];
+pub(crate) type Query<'a> = &'a [(&'a str, &'a str)];
 
 impl Client {
     /// Finds the newest version of the API that both sides know.
@@ -78,26 +78,22 @@ impl Client {
         )))
     }
 
-    pub fn version(&self) -> &str {
-        self.version
-    }
-
     /// The ClusterName of slurmrestd's slurm.conf.
-    pub fn cluster(&self) -> &str {
+    pub(crate) fn cluster(&self) -> &str {
         &self.cluster
     }
 
-    pub fn key(&self) -> &Key {
+    pub(crate) fn key(&self) -> &Key {
         &self.key
     }
 
     /// `path` is what follows the version. HTTP 304, which has no body, gives null.
-    pub fn get(&self, api: Api, path: &str, query: Query<'_>) -> Result<Value, Error> {
+    pub(crate) fn get(&self, api: Api, path: &str, query: Query<'_>) -> Result<Value, Error> {
         self.read(api, path, query)
     }
 
     /// For a long reply, of which little is needed.
-    pub fn read<T: DeserializeOwned>(
+    pub(crate) fn read<T: DeserializeOwned>(
         &self,
         api: Api,
         path: &str,
@@ -106,25 +102,15 @@ impl Client {
         self.send(&self.token(), Method::GET, &self.target(api, path, query), None)
     }
 
-    pub fn post(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+    pub(crate) fn post(&self, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
         self.post_as(&self.token(), api, path, body)
     }
 
-    pub fn delete(&self, api: Api, path: &str, query: Query<'_>) -> Result<Value, Error> {
+    pub(crate) fn delete(&self, api: Api, path: &str, query: Query<'_>) -> Result<Value, Error> {
         self.send(&self.token(), Method::DELETE, &self.target(api, path, query), None)
     }
 
-    pub fn get_as(
-        &self,
-        token: &str,
-        api: Api,
-        path: &str,
-        query: Query<'_>,
-    ) -> Result<Value, Error> {
-        self.send(token, Method::GET, &self.target(api, path, query), None)
-    }
-
-    pub fn post_as(&self, token: &str, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
+    fn post_as(&self, token: &str, api: Api, path: &str, body: &Value) -> Result<Value, Error> {
         self.send(token, Method::POST, &self.target(api, path, &[]), Some(body))
     }
 
@@ -185,7 +171,7 @@ impl Client {
 }
 
 /// A name, made fit for a path or a query.
-pub fn segment(name: &str) -> String {
+fn segment(name: &str) -> String {
     const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(name, SPECIAL).to_string()
 }

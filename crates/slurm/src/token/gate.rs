@@ -19,7 +19,7 @@ use super::users::{self, Finder};
 use crate::locked;
 
 /// No call but `start` blocks: threads of its own read the files and fetch the keys.
-pub struct Gate {
+pub(crate) struct Gate {
     slurm: Slurm,
     /// What stands for the issuer of Slurm's own tokens.
     own_name: Arc<str>,
@@ -31,11 +31,11 @@ pub struct Gate {
 
 /// A token whose signature, issuer, audience and times have held.
 #[derive(Clone)]
-pub struct Verified(Arc<Checked>);
+pub(crate) struct Verified(Arc<Checked>);
 
 /// Leave to go on to slurmrestd.
 #[derive(Clone)]
-pub struct Pass {
+pub(crate) struct Pass {
     /// The only credential that slurmrestd may get.
     pub token: Arc<str>,
     /// Whom Slurm will take the caller for.
@@ -48,7 +48,7 @@ pub struct Pass {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Account {
+pub(crate) struct Account {
     pub uid: u32,
     pub gid: u32,
     /// These two may be empty.
@@ -91,7 +91,7 @@ struct Minted {
 }
 
 impl Gate {
-    pub fn start(slurm: &Slurm) -> Result<Self, String> {
+    pub(crate) fn start(slurm: &Slurm) -> Result<Self, String> {
         let passwd = LocalAccounts::read_files()?;
         let local = Mutex::new(Arc::new(LocalAccounts::parse(&passwd)));
         let files = Arc::new(Files { key: Key::read(&slurm.jwt_key_file)?, local });
@@ -113,7 +113,7 @@ impl Gate {
     }
 
     /// It waits, for some seconds at most, only if the token names a key that is not yet known.
-    pub async fn verify(&self, token: &str, now: u64) -> Result<Verified, Refusal> {
+    pub(crate) async fn verify(&self, token: &str, now: u64) -> Result<Verified, Refusal> {
         if token.len() > jwt::MAX_LEN {
             return Err(Cause::Malformed.because("the token is over 64 KiB long"));
         }
@@ -143,7 +143,7 @@ impl Gate {
     }
 
     /// `user_name` is the caller's X-SLURM-USER-NAME. No verdict of this step is ever cached.
-    pub fn admit(
+    pub(crate) fn admit(
         &self,
         Verified(checked): &Verified,
         user_name: Option<&[u8]>,

@@ -25,7 +25,7 @@ const MAX_WITH_NAMES: usize = 4 << 10;
 const MAX_WITH_IDS: usize = 48 << 10;
 
 /// Whoever holds it is root on the cluster.
-pub struct Key {
+pub(crate) struct Key {
     file: PathBuf,
     current: watch::Sender<Arc<Signer>>,
 }
@@ -39,13 +39,13 @@ pub(super) struct Signer {
 
 impl Key {
     /// As for Slurm, the key is the file's bytes, with any line end.
-    pub fn read(file: &Path) -> Result<Self, String> {
+    pub(crate) fn read(file: &Path) -> Result<Self, String> {
         let signer = Signer { epoch: 0, bytes: read(file)? };
         Ok(Self { file: file.into(), current: watch::Sender::new(Arc::new(signer)) })
     }
 
     /// Whether the key has changed. After an error, the last one stays in use.
-    pub fn reread(&self) -> Result<bool, String> {
+    pub(crate) fn reread(&self) -> Result<bool, String> {
         let (bytes, old) = (read(&self.file)?, self.signer());
         let is_new = bytes != old.bytes;
         if is_new {
@@ -55,12 +55,12 @@ impl Key {
     }
 
     /// A token that holds only the name, and lasts five minutes.
-    pub fn mint(&self, name: &str, now: u64) -> String {
+    pub(crate) fn mint(&self, name: &str, now: u64) -> String {
         self.signer().for_name(name, now, now + LIFETIME)
     }
 
     /// The same with her ids and groups.
-    pub fn mint_identity(
+    pub(crate) fn mint_identity(
         &self,
         snapshot: &Snapshot<'_>,
         user: &User<'_>,

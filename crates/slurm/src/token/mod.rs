@@ -15,6 +15,6 @@ mod reserved;
 mod tests;
 mod users;
 
-pub use gate::{Account, Gate, Pass, Verified};
-pub use key::Key;
-pub use refusal::{Cause, Refusal};
+pub(crate) use gate::{Account, Gate, Pass};
+pub(crate) use key::Key;
+pub(crate) use refusal::Refusal;

@@ -6,7 +6,7 @@ use whosit_directory::printable;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Refusal {
+pub(crate) struct Refusal {
     pub cause: Cause,
     /// For the caller. It never holds a token.
     pub message: String,
@@ -16,7 +16,7 @@ pub struct Refusal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Malformed,
     Algorithm,
     Issuer,
@@ -38,11 +38,11 @@ pub enum Cause {
 
 impl Cause {
     /// 401 if another token might do, 403 if the fault is with the user, 503 if it is with us.
-    pub fn status(self) -> u16 {
+    pub(crate) fn status(self) -> u16 {
         self.describe().0
     }
 
-    pub fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         self.describe().1
     }
 
