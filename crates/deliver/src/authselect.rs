@@ -11,7 +11,7 @@ use std::process::Command;
 
 use crate::install::{Change, make_dir, replace, run};
 use crate::root::Root;
-use crate::{Error, failed};
+use crate::{Error, failed, read_if_there};
 
 const PROFILE: &str = "custom/whosit";
 const FOLDER: &str = "/etc/authselect/custom/whosit";
@@ -50,11 +50,7 @@ impl Authselect {
 
     /// The base's template, which it need not have.
     pub(crate) fn template(&self, name: &str) -> Result<Vec<u8>, Error> {
-        let path = self.base_folder().join(name);
-        match fs::read(&path) {
-            Err(error) if error.kind() == NotFound => Ok(Vec::new()),
-            read => read.map_err(failed("read", &path)),
-        }
+        read_if_there(&self.base_folder().join(name))
     }
 
     /// What the base makes of a template, under a heading. `option` is one of `authselect test`.

@@ -82,6 +82,20 @@ fn text(stored: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(stored)
 }
 
+/// A file that is not there is empty.
+fn read_if_there(path: &Path) -> Result<Vec<u8>, Error> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(failed("read", path)),
+    }
+}
+
+/// The lines of several such files.
+fn read_joined(paths: &[PathBuf]) -> Result<Vec<u8>, Error> {
+    let texts = paths.iter().map(|path| read_if_there(path));
+    Ok(texts.collect::<Result<Vec<_>, _>>()?.join(&b'\n'))
+}
+
 /// For `map_err`.
 fn failed<E: Into<io::Error>>(action: &'static str, path: &Path) -> impl FnOnce(E) -> Error {
     move |cause| Error::Io { action, path: path.to_owned(), cause: cause.into() }

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use regex_lite::Regex;
 use whosit_snapshot::Automount;
 
-use super::file::read_if_there;
 use super::table::Table;
 use super::{Cache, CacheFile, Content, Timestamps};
-use crate::{Error, line, text};
+use crate::{Error, line, read_if_there, text};
 
 const MASTER: &[u8] = whosit_directory::Automount::MASTER.as_bytes();
 

@@ -11,7 +11,7 @@ use whosit_directory::MapName;
 use super::side_by_side;
 use super::table::Table;
 use super::timestamp::Timestamps;
-use crate::{Error, failed, text};
+use crate::{Error, read_if_there, text};
 
 pub struct CacheFile {
     pub(super) map: MapName,
@@ -114,11 +114,4 @@ impl CacheFile {
 
 pub(super) fn holds(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     Ok(fs::metadata(path)?.len() == bytes.len() as u64 && fs::read(path)? == bytes)
-}
-
-pub(super) fn read_if_there(path: &Path) -> Result<Vec<u8>, Error> {
-    match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        read => read.map_err(failed("read", path)),
-    }
 }

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use whosit_snapshot::User;
 
-use super::file::read_if_there;
-use crate::{Error, text};
+use crate::{Error, read_if_there, text};
 
 #[derive(Default)]
 pub struct LocalAccounts {

@@ -56,10 +56,11 @@ impl<'a> Export<'a> {
     }
 
     pub fn passwd(&self, out: &mut impl Write) -> io::Result<Vec<String>> {
-        for user @ User { uid, gid, .. } in &self.users {
-            let [name, gecos, home, shell] =
-                [user.name, user.gecos, user.home, user.shell].map(text);
-            writeln!(out, "{name}:*:{uid}:{gid}:{gecos}:{home}:{shell}")?;
+        let mut bytes = Vec::new();
+        for user in &self.users {
+            bytes.clear();
+            line::passwd(user, "*", &mut bytes);
+            writeln!(out, "{}", text(&bytes))?;
         }
         Ok(Vec::new())
     }
@@ -88,9 +89,6 @@ pub fn netgroup_line(group: Netgroup<'_>) -> Result<String, Error> {
 
 /// `None` if there are no `items`.
 fn warning(what: &str, items: impl IntoIterator<Item: ToString>) -> Option<String> {
-    const SHOWN: usize = 20;
-    let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
-    let more = Some(items.count()).filter(|&more| more > 0).map(|it| format!(" and {it} more"));
-    (!shown.is_empty()).then(|| format!("{what}: {}{}", shown.join(", "), more.unwrap_or_default()))
+    let items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+    (!items.is_empty()).then(|| format!("{what}: {}", whosit_directory::some_of(&items)))
 }

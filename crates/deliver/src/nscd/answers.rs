@@ -1,8 +1,8 @@
 //! The reply to each request: from the local accounts, then the snapshot, then other services.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use super::Local;
 use super::generation::Generation;
@@ -181,14 +181,6 @@ impl LocalFiles {
     }
 }
 
-/// A missing file has no lines.
 fn joined(paths: &[PathBuf]) -> io::Result<Vec<u8>> {
-    let mut lines = Vec::new();
-    for path in paths {
-        match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            read => lines.extend(read?.iter().chain(b"\n")),
-        }
-    }
-    Ok(lines)
+    crate::read_joined(paths).map_err(io::Error::other)
 }

@@ -1,12 +1,10 @@
 //! Where the accounts that come before the snapshot's are read.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::accounts::Accounts;
 use crate::root::Root;
-use crate::{Error, failed, nsswitch};
+use crate::{Error, nsswitch, read_joined};
 
 /// The NSS services that read a passwd and a group in another folder.
 pub(crate) const OTHER_FOLDERS: [(&[u8], &str); 2] =
@@ -28,13 +26,9 @@ impl Local {
         Ok(Accounts::parse(&self.text("passwd")?, &self.text("group")?))
     }
 
-    /// All files of one database. A missing one has no accounts.
+    /// All files of one database.
     pub(super) fn text(&self, database: &str) -> Result<Vec<u8>, Error> {
-        let texts = self.paths(database)?.into_iter().map(|path| match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            read => read.map_err(failed("read", &path)),
-        });
-        Ok(texts.collect::<Result<Vec<_>, _>>()?.join(&b'\n'))
+        read_joined(&self.paths(database)?)
     }
 
     pub(super) fn paths(&self, database: &str) -> Result<Vec<PathBuf>, Error> {
