@@ -205,6 +205,19 @@ def test_no_password_or_key_is_written_for_a_different_local_account(host):
     assert caches()["sshkey.cache"] == f"u2002:{KEY}\n".encode()
 
 
+def test_an_account_of_altfiles_is_local_too(host):
+    host.serve(shadow="u2000:$6$salt$hash:::::::\n", sshkey=f"u2000:{KEY}\nu2001:{KEY}\n")
+    host.configure(*ALL_MAPS[:4])
+    altfiles = Path("/usr/lib/passwd")
+    altfiles.write_text("u2000:x:900:900::/:\n")
+    try:
+        host.quietly("update")
+    finally:
+        altfiles.unlink()
+    assert caches()["shadow.cache"] == b""
+    assert caches()["sshkey.cache"] == f"u2001:{KEY}\n".encode()
+
+
 @pytest.mark.parametrize("name", ["group", "netgroup", "automount"])
 def test_a_site_may_cache_one_map_and_no_users(host, name):
     host.serve(**FILES)

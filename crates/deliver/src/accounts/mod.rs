@@ -1,10 +1,12 @@
 //! A machine's or an image's own accounts, and how they combine with a snapshot. No I/O.
 
 mod merged;
+mod reserved;
 
 use std::collections::HashMap;
 
 pub use merged::{Group, Merged, User};
+pub use reserved::Reserved;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Key<'a> {

@@ -1,16 +1,20 @@
 //! Each map's lines, as nsscache writes them.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use whosit_login::local::PASSWD_FILES;
 use whosit_snapshot::{Access, Error, Shadows, Snapshot, User};
 
-use super::LocalAccounts;
 use super::table::Table;
-use crate::line;
+use crate::accounts::Reserved;
+use crate::{line, read_joined};
 
 /// One generation, on one machine.
 pub struct Content<'a> {
-    pub snapshot: Snapshot<'a>,
-    pub shadows: Shadows<'a>,
-    pub local: LocalAccounts,
+    pub(super) snapshot: Snapshot<'a>,
+    shadows: Shadows<'a>,
+    local: Reserved,
 }
 
 /// nsscache's lines depend a little on the kind of source, and scripts depend on them.
@@ -21,7 +25,13 @@ pub enum Dialect {
     Files,
 }
 
-impl Content<'_> {
+impl<'a> Content<'a> {
+    /// Reads this machine's own accounts.
+    pub fn new(snapshot: Snapshot<'a>, shadows: Shadows<'a>) -> Result<Self, crate::Error> {
+        let passwd = read_joined(&PASSWD_FILES.map(|it| OsStr::from_bytes(it.to_bytes()).into()))?;
+        Ok(Self { snapshot, shadows, local: Reserved::parse(&passwd) })
+    }
+
     pub(super) fn passwd(&self) -> Result<Table, Error> {
         let mut table = Table::default();
         for user in self.snapshot.users() {

@@ -3,7 +3,6 @@
 mod automount;
 mod content;
 mod file;
-mod local;
 mod replace;
 mod table;
 mod timestamp;
@@ -18,7 +17,6 @@ use whosit_directory::MapName;
 pub use automount::Rewrite;
 pub use content::{Content, Dialect};
 pub use file::{CacheFile, Loss};
-pub use local::LocalAccounts;
 pub use replace::{Renew, replace};
 pub use timestamp::{Timestamps, local_time};
 

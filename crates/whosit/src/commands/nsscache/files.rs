@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
-use whosit_deliver::cache::{self, CacheFile, Content, LocalAccounts, Loss, Renew};
+use whosit_deliver::cache::{self, CacheFile, Content, Loss, Renew};
 use whosit_directory::{MapName, guard, some_of};
 use whosit_net::durable;
 use whosit_snapshot::Shadows;
@@ -46,8 +46,7 @@ pub(super) fn render(site: &Site, generation: &Generation) -> anyhow::Result<Vec
     let wants_hashes = site.caches.iter().any(|cache| cache.map == MapName::Shadow);
     let hashes = if wants_hashes { generation.shadow_file()? } else { None };
     let shadows = hashes.as_deref().map(Shadows::new).transpose()?.unwrap_or_default();
-    let content =
-        Content { snapshot: generation.snapshot()?, shadows, local: LocalAccounts::read()? };
+    let content = Content::new(generation.snapshot()?, shadows)?;
     let (files, warnings) = cache::render(&site.caches, &content, Timestamp::now())?;
     warnings.iter().for_each(|warning| output::say("warning", warning));
     Ok(files)
