@@ -242,6 +242,13 @@ def test_an_initgroups_line_that_ends_at_the_local_groups(installed):
     assert Report()["nsswitch"]["level"] == "ok"
 
 
+def test_each_service_on_an_initgroups_line_must_go_on(altfiles, installed):
+    append("/etc/group", "printers:x:700:alice\n")
+    append(NSSWITCH, "initgroups: files altfiles [SUCCESS=continue] whosit\n")
+    assert look_up("glibc", "alice").groups == {700, ALICE.gid}
+    assert "after each service" in Report()["nsswitch_initgroups"]["cure"]
+
+
 def test_install_writes_an_initgroups_line_that_goes_on(installed, whosit):
     append("/etc/group", "printers:x:700:alice\n")
     append(NSSWITCH, "initgroups: files\n")
@@ -338,6 +345,12 @@ def test_a_socket_that_serves_another_state(synced, whosit, directory, closer, t
     assert Report(MUSL, "--state", tmp_path).problems == {"socket_differs"}
 
 
+def test_the_socket_is_not_blamed_for_a_name_that_altfiles_hides(altfiles, synced, closer):
+    append("/usr/lib/passwd", "bob:x:900:900::/:/bin/sh\n")
+    closer(Server())
+    assert Report(MUSL).problems == {"name_clash"}
+
+
 def test_names_and_ids_that_clash(installed):
     append("/etc/passwd", "alice:x:1500:1500::/:/bin/sh\nlegacy:x:2002:1500::/:/bin/sh\n")
     append("/etc/group", "gpu:x:3002:\n")
@@ -345,6 +358,13 @@ def test_names_and_ids_that_clash(installed):
     assert report.problems == {"name_clash", "id_clash"}
     assert report["name_clash"]["message"].endswith(": `alice` (1500 here, 2001 there)")
     assert report["id_clash"]["message"].endswith(": 2002 (`legacy` here, `bob` there)")
+
+
+def test_rendered_files_neither_hide_a_clash_nor_add_one(synced):
+    append("/etc/passwd", "alice:x:1500:1500::/:/bin/sh\nlegacy:x:2002:1500::/:/bin/sh\n")
+    inside = Report(OSUSERGO, under=[BINARY, "exec", "--files", "--"])
+    for clash in "name_clash", "id_clash":
+        assert inside[clash] == Report(OSUSERGO)[clash]
 
 
 def test_a_directory_gid_that_is_the_local_sudo_group(installed):

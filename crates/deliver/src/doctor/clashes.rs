@@ -37,15 +37,13 @@ fn between(kind: &str, id: &str, local: &[&Account], directory: &[Account]) -> V
     // Reversed, because the first line of a file wins.
     let by_name: HashMap<_, _> = local.iter().rev().map(|it| (&it.name, it.id)).collect();
     let by_id: HashMap<_, _> = local.iter().rev().map(|it| (it.id, &it.name)).collect();
-    let same = |it: &&Account| by_name.get(&it.name) == Some(&it.id);
-    let shared: HashSet<_> = directory.iter().filter(same).map(|it| &it.name).collect();
-
+    let served: HashSet<_> = directory.iter().map(|it| (&it.name, it.id)).collect();
     let (mut names, mut ids) = (Vec::new(), Vec::new());
-    for Account { name, id: theirs, .. } in directory.iter().filter(|it| !same(it)) {
-        if let Some(ours) = by_name.get(name) {
+    for Account { name, id: theirs, .. } in directory {
+        if let Some(ours) = by_name.get(name).filter(|ours| *ours != theirs) {
             names.push(format!("`{name}` ({ours} here, {theirs} there)"));
         }
-        if let Some(ours) = by_id.get(theirs).filter(|ours| !shared.contains(*ours)) {
+        if let Some(ours) = by_id.get(theirs).filter(|ours| !served.contains(&(**ours, *theirs))) {
             ids.push(format!("{theirs} (`{ours}` here, `{name}` there)"));
         }
     }

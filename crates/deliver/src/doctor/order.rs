@@ -32,7 +32,7 @@ fn of_line(database: &str, words: &[&[u8]]) -> Option<Finding> {
     let (before, after) = words.split_at(at);
     let line = format!("in `{database}: {}`,", text(&words.join(&b' ')));
     let is_local = |word: &&[u8]| LOCAL.contains(word);
-    if let Some(action) = before.iter().find(|word| stops_at_a_miss(&text(word))) {
+    if let Some(action) = before.iter().find(|word| returns_at(word, "notfound") == Some(true)) {
         let text = format!("{line} {} ends the search before whosit is asked", text(action));
         return Some(Level::Problem.of("nsswitch_blocked", text, "move whosit before that action"));
     }
@@ -42,7 +42,9 @@ fn of_line(database: &str, words: &[&[u8]]) -> Option<Finding> {
         return Some(Level::Problem.of("nsswitch_order", text, cure));
     }
     // Unlike the line for groups, this one ends at the first service that grants any.
-    if database == "initgroups" && !before.last().is_some_and(|word| word.starts_with(b"[")) {
+    let mut services = before.chunk_by(|_, next| next.starts_with(b"["));
+    let goes_on = |words: &[&[u8]]| words.iter().any(|it| returns_at(it, "success") == Some(false));
+    if database == "initgroups" && !services.all(goes_on) {
         let text = format!("{line} a user who is in a local group gets none of the directory's");
         let cure = "remove that line, or put `[SUCCESS=continue]` after each service before whosit";
         return Some(Level::Note.of("nsswitch_initgroups", text, cure));
@@ -55,16 +57,13 @@ fn of_line(database: &str, words: &[&[u8]]) -> Option<Finding> {
     Some(Level::Note.of("nsswitch_other_first", text, cure))
 }
 
-/// Whether an action such as `[NOTFOUND=return]` or `[!UNAVAIL=return]` makes "not found" final.
-fn stops_at_a_miss(word: &str) -> bool {
-    let Some(items) = word.strip_prefix('[') else { return false };
-    let items = items.to_ascii_lowercase().replace(['=', ']'], " ");
+/// Whether an action such as `[NOTFOUND=return]` or `[!UNAVAIL=return]` makes `status` final, if it
+/// says anything about it.
+fn returns_at(word: &[u8], status: &str) -> Option<bool> {
+    let items = text(word.strip_prefix(b"[")?).to_ascii_lowercase().replace(['=', ']'], " ");
     let items: Vec<_> = items.split_ascii_whitespace().collect();
-    let applies = |status: &str| match status.strip_prefix('!') {
-        Some(other) => other != "notfound",
-        None => status == "notfound",
-    };
-    items.chunks_exact(2).rfind(|item| applies(item[0])).is_some_and(|item| item[1] == "return")
+    let applies = |named: &str| named.strip_prefix('!').map_or(named == status, |it| it != status);
+    items.chunks_exact(2).rfind(|item| applies(item[0])).map(|item| item[1] == "return")
 }
 
 #[cfg(test)]
@@ -85,6 +84,7 @@ mod tests {
             ("files # whosit", "nsswitch_absent"),
             ("files whosit\ninitgroups: files", "nsswitch_absent"),
             ("files whosit\ninitgroups: files whosit", "nsswitch_initgroups"),
+            ("files whosit\ninitgroups: files [NOTFOUND=continue] whosit", "nsswitch_initgroups"),
             ("files whosit\ninitgroups: files [SUCCESS=continue] whosit", "nsswitch"),
         ] {
             let findings = judge(format!("passwd: files whosit\ngroup: {services}").as_bytes(), "");

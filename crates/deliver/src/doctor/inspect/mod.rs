@@ -64,7 +64,11 @@ pub(super) fn inspect(doctor: &Doctor<'_>, target: Target<'_>) -> Result<Facts, 
     Ok(Facts {
         module: (route == Route::Module).then(|| module(doctor, &subject, &program)).flatten(),
         is_installed: Loader::of_system(tree, doctor.probe).module(MODULE_NAME).is_some(),
-        socket: program.resolver.asks_nscd().then(|| ask_socket(tree, &state, &files)).flatten(),
+        socket: program
+            .resolver
+            .asks_nscd()
+            .then(|| ask_socket(tree, &state, [&files, &behind_nss]))
+            .flatten(),
         subject: program.title,
         command: program.command,
         interpreters: program.interpreters,
@@ -120,9 +124,9 @@ fn is_probed(probe: &[u8], tree: &Tree, theirs: &Loader<'_>) -> bool {
     both.is_some_and(|(ours, theirs)| ours.iter().zip(&theirs).all(|(a, b)| a.is(b)))
 }
 
-fn ask_socket(tree: &Tree, state: &State, files: &Accounts) -> Option<Socket> {
+fn ask_socket(tree: &Tree, state: &State, local: [&Accounts; 2]) -> Option<Socket> {
     let entry = tree.entry(SOCKET).ok()?;
-    let local: HashSet<_> = files.users.iter().map(|user| &user.name).collect();
+    let local: HashSet<_> = local.iter().flat_map(|it| &it.users).map(|user| &user.name).collect();
     let users = state.snapshot.iter().flat_map(|directory| &directory.accounts.users);
     let asked = users.into_iter().rfind(|user| !local.contains(&user.name));
     let asked = asked.cloned().unwrap_or_else(|| Account::new("root", 0));
