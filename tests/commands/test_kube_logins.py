@@ -21,6 +21,7 @@ OWN_STACK = {"name": "own", "mountPath": "/etc/pam.d/sshd", "subPath": "sshd"}
 ACCOUNT = "etc/pam.d/common-account"
 INCLUDE = "Include /etc/ssh/sshd_config.d/*.conf\n"
 AS_SLINKY_WRITES = INCLUDE + "UsePAM yes\n"
+SSS_COMMAND = "AuthorizedKeysCommand /usr/bin/sss_ssh_authorizedkeys\n"
 
 
 def with_sshd(*own_mounts, volumes=(), annotations=None, **fields):
@@ -58,11 +59,10 @@ def start_sshd(start_pod, folder, tmp_path):
         own = [SSHD_CONFIG, *({"name": it, "mountPath": f"/{it}"} for it in devices)]
         volumes = [{"name": "ssh", "configMap": {"name": "ssh"}}, *devices.values()]
         manifest = pod(container("slurmd", volumeMounts=own), labels=WORKER, volumes=volumes)
-        sss = "AuthorizedKeysCommand /usr/bin/sss_ssh_authorizedkeys\n"
         running = start_pod(
             inject(manifest, "--logins", *flags),
             {"app:1": Image([folder(files or {}), "/"])},
-            {"ssh": folder({"sshd_config": AS_SLINKY_WRITES + sss})},
+            {"ssh": folder({"sshd_config": AS_SLINKY_WRITES + SSS_COMMAND})},
             injected=True,
         )
         # The second time is that after a node's reboot.
@@ -143,6 +143,12 @@ def test_the_step_is_a_root_with_no_rights_and_only_its_container_is_wired():
             ),
             "its mount at /etc/ssh is in the way",
         ),
+        (
+            with_sshd(
+                {"name": "v", "mountPath": "/usr/libexec"}, volumes=[{"name": "v", "image": {}}]
+            ),
+            "its mount at /usr/libexec is in the way",
+        ),
     ],
 )
 def test_a_pod_that_cannot_have_logins_is_refused(whosit, manifest, words):
@@ -179,6 +185,7 @@ def test_passwords_homes_and_sssd_can_be_left_out(start_sshd, keys):
         ACCOUNT: Path("../authselect/account"),
         "etc/authselect/account": account + "account required pam_sss.so\n",
         "etc/pam.d/dead": Path("nowhere"),
+        "etc/ssh/sshd_config.d/04-ipa.conf": SSS_COMMAND,
     }
     running, ssh = start_sshd("--no-passwords", "--no-homes", "--without-sss", files=files)
     assert ssh.by_key("bob", keys["bob"], "pwd").stdout == "/\n"
@@ -199,16 +206,32 @@ def test_the_pods_own_stack_is_the_one_that_is_wired(start_pod, folder):
     assert ("# the site's" in wired, "pam_whosit.so" in wired) == (True, True)
 
 
+def test_a_stack_that_only_root_may_read_stays_so(start_pod, folder):
+    closed = ["etc/pam.d/sshd", ACCOUNT, "etc/pam.d/other"]
+    layer = folder({path: Path("/", path).read_text() for path in closed})
+    for path in closed:
+        (layer / path).chmod(0o600)
+    manifest = inject(with_sshd(), "--logins", "--without-sss")
+    running = start_pod(manifest, {"app:1": Image([layer, "/"])}, injected=True)
+    for name in ["whosit-main", STEP]:
+        running.output(name)
+    paths = [f"/{path}" for path in [*closed, "etc/pam.d/common-auth"]]
+    assert running.output("main", "stat", "-c%a", *paths).split() == ["600", "600", "600", "644"]
+
+
 def test_an_image_in_which_logins_cannot_work_stops_the_pod(start_pod, folder):
     image = Image([])
     running = start_pod(inject(with_sshd(), "--logins"), {"app:1": image}, injected=True)
     config, site = "etc/ssh/sshd_config", "etc/ssh/sshd_config.d/site.conf"
+    early = "etc/ssh/sshd_config.d/00-sss.conf"
     for files, words in [
         ({config: "UsePAM yes\n"}, "put `Include /etc/ssh/sshd_config.d/*.conf` at the top"),
         ({"etc/passwd": "root:x:0:0::/:\n"}, "as `nobody`; add it to /etc/passwd"),
         ({config: INCLUDE}, "add `UsePAM yes`"),
         ({site: "usepam=no\n"}, "site.conf switches PAM off"),
         ({site: "AuthorizedKeysCommand /bin/keys\n"}, "the AuthorizedKeysCommand `/bin/keys`"),
+        ({early: SSS_COMMAND}, "00-sss.conf has an AuthorizedKeysCommand, and sshd reads it before"),
+        ({site: "Match Group guests\nPAMServiceName guests\n"}, "site.conf has a PAMServiceName"),
         ({"etc/pam.d/sshd": "auth required pam_deny.so\n"}, "cannot edit /etc/pam.d/sshd"),
         ({"etc/pam.d/sshd": Path("gone")}, "this image has no /etc/pam.d/sshd"),
     ]:

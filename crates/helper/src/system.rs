@@ -48,9 +48,8 @@ pub(crate) fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Result<&'a [u8
 
 /// A regular file, for as long as the process lasts. If it is cut short meanwhile, SIGBUS ends that.
 pub(crate) fn map(path: &CStr, max_len: usize) -> Result<(&'static [u8], Stat), Errno> {
-    let (file, mut stat) = (open_to_read(path)?, Stat::default());
-    // SAFETY: there is room for what the kernel writes.
-    unsafe { call(Stat::CALL, [file.0, &raw mut stat as usize, 0]) }?;
+    let file = open_to_read(path)?;
+    let stat = stat(file)?;
     // SAFETY: it touches no memory.
     match unsafe { call(number::LSEEK, [file.0, 0, SEEK_END]) }? {
         _ if !stat.is_file() => Err(Errno::NOT_A_FILE),
@@ -62,6 +61,12 @@ pub(crate) fn map(path: &CStr, max_len: usize) -> Result<(&'static [u8], Stat), 
             Ok((core::slice::from_raw_parts(start as *const u8, len), stat))
         },
     }
+}
+
+pub(crate) fn stat(file: Fd) -> Result<Stat, Errno> {
+    let mut stat = Stat::default();
+    // SAFETY: there is room for what the kernel writes.
+    unsafe { call(Stat::CALL, [file.0, &raw mut stat as usize, 0]) }.map(|_| stat)
 }
 
 pub(crate) fn is_link(path: &CStr) -> bool {

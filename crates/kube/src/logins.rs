@@ -34,6 +34,9 @@ const PAM_DIR: &str = "/etc/pam.d";
 const SSHD_CONFIG: &str = "/etc/ssh/sshd_config";
 const SSHD_DROP_INS: &str = "/etc/ssh/sshd_config.d";
 
+/// The kinds that the kubelet mounts read-only, whatever the mount says.
+const READ_ONLY_VOLUMES: [&str; 5] = ["configMap", "downwardAPI", "image", "projected", "secret"];
+
 /// What the step makes, and where the container mounts it. These are all by `subPath`, since a
 /// volume's top is open to everybody, and sshd takes no command from such a folder.
 const MOUNTS: [(&str, &str); 4] = [
@@ -180,9 +183,10 @@ fn check(pod: &Value, container: &Value) -> Result<(), Refusal> {
         let path = mount_path(mount);
         // The runtime cannot make a mount point in such a volume.
         let is_closed = mount["readOnly"] == true
-            || volumes.iter().filter(|it| name(it) == name(mount)).any(|volume| {
-                ["configMap", "secret", "projected"].iter().any(|kind| !volume[kind].is_null())
-            });
+            || volumes
+                .iter()
+                .filter(|it| name(it) == name(mount))
+                .any(|volume| READ_ONLY_VOLUMES.iter().any(|kind| !volume[kind].is_null()));
         let is_in_the_way = |ours| is_within(path, ours) || is_closed && is_within(ours, path);
         if let Some((_, ours)) = MOUNTS.into_iter().find(|&(_, ours)| is_in_the_way(ours)) {
             let cause = format!("its mount at {path} is in the way of {ours}");

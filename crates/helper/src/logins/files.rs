@@ -36,6 +36,17 @@ pub(super) fn write<T>(
     write_with_mode(path, 0o644, make)
 }
 
+/// The same, but closed to other users if `original` is: a module's arguments may hold a secret.
+pub(super) fn write_like<T>(
+    original: &CStr,
+    path: &CStr,
+    make: impl FnOnce(&mut dyn FnMut(&[u8])) -> T,
+) -> Result<T, Failed> {
+    let stat = system::open_to_read(original).and_then(system::stat);
+    let is_open = stat.map_err(|error| failed(b"read", original, error))?.mode() & 0o004 != 0;
+    write_with_mode(path, if is_open { 0o644 } else { 0o600 }, make)
+}
+
 pub(super) fn copy_program(from: &CStr, to: &CStr) -> Result<(), Failed> {
     let copied = write_with_mode(to, 0o555, |emit| {
         let (source, mut buffer) = (system::open_to_read(from)?, [0; 16 << 10]);

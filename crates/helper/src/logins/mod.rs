@@ -79,8 +79,8 @@ fn wire(policy: &CStr, sss: Sss<'_>) -> Result<(), Failed> {
 /// Links, such as authselect's, become plain files.
 fn copy_stacks() -> Result<(), Failed> {
     files::empty_folder(STACK_COPIES)?;
-    files::each_file(STACKS, |name, _, stack| {
-        files::write(Path::join(STACK_COPIES, name)?.as_c_str(), |emit| emit(stack))
+    files::each_file(STACKS, |name, path, stack| {
+        files::write_like(path, Path::join(STACK_COPIES, name)?.as_c_str(), |emit| emit(stack))
     })
 }
 
@@ -93,7 +93,8 @@ fn take_out_sss(name: &[u8], depth: u8) -> Result<(), Failed> {
     }
     let (path, mut buffer) = (Path::join(STACKS, name)?, [0; MAX_LEN]);
     let stack = files::read(path.as_c_str(), &mut buffer)?;
-    files::write(Path::join(STACK_COPIES, name)?.as_c_str(), |emit| sss::out_of_pam(stack, emit))?
+    let copy = Path::join(STACK_COPIES, name)?;
+    files::write_like(path.as_c_str(), copy.as_c_str(), |emit| sss::out_of_pam(stack, emit))?
         .map_err(|refusal| refused(path.as_c_str(), refusal))?;
     pam::includes(stack).try_for_each(|included| take_out_sss(included, depth + 1))
 }
@@ -107,7 +108,7 @@ fn add_module() -> Result<(), Failed> {
         pam::check_passed_over(included).map_err(|refusal| refused(path.as_c_str(), refusal))?;
         pam::check_substack(stack, included).map_err(|refusal| refused(SSHD_STACK, refusal))?;
     }
-    files::write(SSHD_STACK_COPY, |emit| pam::add(stack, MODULE, emit))?
+    files::write_like(SSHD_STACK, SSHD_STACK_COPY, |emit| pam::add(stack, MODULE, emit))?
         .map_err(|refusal| refused(SSHD_STACK, refusal))
 }
 

@@ -10,6 +10,7 @@ use crate::{Failed, fail, system};
 
 const CONFIG: &CStr = c"/etc/ssh/sshd_config";
 const DROP_INS: &CStr = c"/etc/ssh/sshd_config.d";
+const OUR_DROP_IN: &[u8] = b"00-whosit.conf";
 
 pub(super) fn check() -> Result<(), Failed> {
     let mut buffer = [0; MAX_LEN];
@@ -30,7 +31,16 @@ pub(super) fn check() -> Result<(), Failed> {
     let mut uses_pam = check_file(CONFIG, conf)?;
     if system::exists(DROP_INS) {
         files::each_file(DROP_INS, |name, path, conf| {
-            uses_pam |= name.ends_with(b".conf") && check_file(path, conf)?;
+            if !name.ends_with(b".conf") {
+                return Ok(());
+            }
+            uses_pam |= check_file(path, conf)?;
+            // sshd reads them in this order. `<` on slices would need libc's `memcmp`.
+            if name.iter().lt(OUR_DROP_IN) && global(conf).any(is_command) {
+                let why = b" has an AuthorizedKeysCommand, and sshd reads it before whosit's \
+                            00-whosit.conf; remove that line, or rename the file";
+                return Err(fail(&[path.to_bytes(), why]));
+            }
             Ok(())
         })?;
     }
@@ -52,6 +62,12 @@ fn check_file(path: &CStr, conf: &[u8]) -> Result<bool, Failed> {
     if let Some(Directive { value, .. }) = global(conf).find(is_foreign) {
         let cure = b"`, and sshd runs only one; remove it";
         return Err(fail(&[path, b" has the AuthorizedKeysCommand `", value, cure]));
+    }
+    // Also in a Match block: with any other stack, a key in her home would let a refused user in.
+    let is_ours = |it: Directive<'_>| it.words().next() == Some(b"sshd");
+    if directives(conf).any(|it| it.is(b"PAMServiceName") && !is_ours(it)) {
+        let why = b" has a PAMServiceName, and only /etc/pam.d/sshd asks whosit; remove it";
+        return Err(fail(&[path, why]));
     }
     match global(conf).find(|it| it.is(b"UsePAM")) {
         Some(it) if !is(it, b"yes") => Err(fail(&[path, b" switches PAM off; write `UsePAM yes`"])),
