@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,23 @@ def test_the_environment_is_hers(whosit):
         "LANG": "C",
         "WANTED": "yes",
     }
+
+
+def test_she_gets_the_callers_open_files_and_none_of_whosits(tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        command = [BINARY, "exec", "--files", "--user", "alice", "--", "sh", "-c", "ls /proc/$$/fd"]
+        listed = output(*command, pass_fds=[log.fileno()])
+        assert sorted(map(int, listed.split())) == [0, 1, 2, log.fileno()]
+
+
+def test_the_rules_for_logins_do_not_apply(whosit):
+    policy = Path("/etc/security/whosit.conf")
+    policy.write_text("allow_group = nobody-is-in-it\n")
+    try:
+        assert "allow_group" in whosit("ssh-keys", "alice").stderr
+        assert parse(output(*AS_ALICE, "id")) == ALICE
+    finally:
+        policy.unlink()
 
 
 def test_signals_and_the_status_are_the_commands():
