@@ -6,6 +6,7 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use tracing::{info, warn};
 use whosit_config::slurm::{Issuer, Slurm, SlurmTokens};
+use whosit_deliver::accounts::Reserved;
 use whosit_snapshot::{Snapshot, User};
 
 use super::cache::{Cache, Digest};
@@ -14,7 +15,7 @@ use super::fetch::Fetcher;
 use super::jwt::{self, Jwt};
 use super::key::Key;
 use super::refusal::{Cause, Refusal, quoted};
-use super::reserved::{self, LocalAccounts};
+use super::reserved;
 use super::users::{self, Finder};
 use crate::locked;
 
@@ -64,7 +65,7 @@ struct Trusted {
 
 struct Files {
     key: Key,
-    local: Mutex<Arc<LocalAccounts>>,
+    local: Mutex<Arc<Reserved>>,
 }
 
 struct Checked {
@@ -92,8 +93,8 @@ struct Minted {
 
 impl Gate {
     pub(crate) fn start(slurm: &Slurm) -> Result<Self, String> {
-        let passwd = LocalAccounts::read_files()?;
-        let local = Mutex::new(Arc::new(LocalAccounts::parse(&passwd)));
+        let passwd = reserved::read_passwd()?;
+        let local = Mutex::new(Arc::new(Reserved::parse(&passwd)));
         let files = Arc::new(Files { key: Key::read(&slurm.jwt_key_file)?, local });
         let watched = Arc::downgrade(&files);
         let thread = std::thread::Builder::new().name("slurm key".into());
@@ -329,7 +330,7 @@ fn watch(files: &Weak<Files>, mut passwd: Vec<u8>) {
     loop {
         std::thread::sleep(Duration::from_secs(1));
         let Some(files) = files.upgrade() else { return };
-        let (key, text) = (files.key.reread(), LocalAccounts::read_files());
+        let (key, text) = (files.key.reread(), reserved::read_passwd());
         if key == Ok(true) {
             info!("Slurm's JWT key has changed");
         }
@@ -340,7 +341,7 @@ fn watch(files: &Weak<Files>, mut passwd: Vec<u8>) {
         last_problem = problem;
         // An empty file is one that is being rewritten.
         if let Some(text) = text.ok().filter(|it| *it != passwd && !it.trim_ascii().is_empty()) {
-            let accounts = Arc::new(LocalAccounts::parse(&text));
+            let accounts = Arc::new(Reserved::parse(&text));
             (*locked(&files.local), passwd) = (accounts, text);
         }
     }

@@ -1,14 +1,14 @@
 //! The accounts that no entry of the directory may stand for.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use whosit_config::slurm::Slurm;
+use whosit_deliver::accounts::Reserved;
 use whosit_login::MAX_FILE_LEN;
-use whosit_login::local::{Account, PASSWD_FILES};
+use whosit_login::local::PASSWD_FILES;
 use whosit_snapshot::{Snapshot, User};
 
 use super::key::read_file;
@@ -18,45 +18,18 @@ use super::users::{is_same, shown};
 /// Slurm's own id for a user whom it cannot resolve, and the system's.
 const NOBODY: [u32; 2] = [99, 65534];
 
-/// The accounts of the gateway's machine, which often is the controller's too.
-#[derive(Default)]
-pub(super) struct LocalAccounts {
-    uids: HashMap<Vec<u8>, Option<u32>>,
-    names: HashMap<u32, Vec<u8>>,
-}
-
-impl LocalAccounts {
-    /// The passwd files, joined. An image may have none.
-    pub(super) fn read_files() -> Result<Vec<u8>, String> {
-        let mut text = Vec::new();
-        for file in PASSWD_FILES.map(|file| Path::new(OsStr::from_bytes(file.to_bytes()))) {
-            match read_file(file, MAX_FILE_LEN as u64) {
-                Ok(bytes) => text.extend(bytes.into_iter().chain([b'\n'])),
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => return Err(format!("cannot read {}: {error}", file.display())),
-            }
+/// The passwd files of the gateway's machine, which often is the controller's too. An image may have
+/// none.
+pub(super) fn read_passwd() -> Result<Vec<u8>, String> {
+    let mut text = Vec::new();
+    for file in PASSWD_FILES.map(|file| Path::new(OsStr::from_bytes(file.to_bytes()))) {
+        match read_file(file, MAX_FILE_LEN as u64) {
+            Ok(bytes) => text.extend(bytes.into_iter().chain([b'\n'])),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(format!("cannot read {}: {error}", file.display())),
         }
-        Ok(text)
     }
-
-    /// As for libc, the first entry counts.
-    pub(super) fn parse(text: &[u8]) -> Self {
-        let mut accounts = Self::default();
-        for Account { name, uid } in text.rsplit(|&byte| byte == b'\n').filter_map(Account::parse) {
-            accounts.uids.insert(name.into(), uid);
-            accounts.names.extend(uid.map(|uid| (uid, name.into())));
-        }
-        accounts
-    }
-
-    /// An entry with both her name and her uid is she herself, as in a rendered passwd file.
-    fn clashes_with(&self, claimed: &str, user: &User<'_>) -> bool {
-        let is_anothers =
-            |name: &[u8]| self.uids.get(name).is_some_and(|&uid| uid != Some(user.uid));
-        is_anothers(user.name)
-            || is_anothers(claimed.as_bytes())
-            || self.names.get(&user.uid).is_some_and(|name| name != user.name)
-    }
+    Ok(text)
 }
 
 pub(super) fn check_name(slurm: &Slurm, name: &str) -> Result<(), Refusal> {
@@ -76,7 +49,7 @@ pub(super) fn check_name(slurm: &Slurm, name: &str) -> Result<(), Refusal> {
 /// `claimed` is the name that led to her, which may be an alias or in another case.
 pub(super) fn check_user(
     slurm: &Slurm,
-    local: &LocalAccounts,
+    local: &Reserved,
     snapshot: &Snapshot<'_>,
     claimed: &str,
     user: &User<'_>,
@@ -89,7 +62,7 @@ pub(super) fn check_user(
             "its uid is that of a system account"
         } else if slurm_user.is_some_and(|it| it.uid == uid) {
             "its uid is SlurmUser's"
-        } else if local.clashes_with(claimed, user) {
+        } else if local.clash_with(user) || local.is_anothers(claimed.as_bytes(), user) {
             "it shares its name, alias or uid with a local account"
         } else if !snapshot.user_by_name(user.name)?.is_some_and(|first| is_same(&first, user)) {
             "Slurm would take the name for another user's"

@@ -3,10 +3,11 @@
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
+use whosit_deliver::accounts::Reserved;
 use whosit_directory::{Alias, Entries, GroupEntry, Resolver, Rules, User, UserEntry};
 use whosit_snapshot::Snapshot;
 
-use super::reserved::{self, LocalAccounts};
+use super::refusal::Cause;
 use super::*;
 
 const NOW: u64 = 1_800_000_000;
@@ -108,7 +109,7 @@ fn no_alias_or_uid_leads_to_a_system_account() {
     let snapshot = Snapshot::new(&lab.snapshot).unwrap();
     let alice = snapshot.user_by_uid(52002).unwrap().unwrap();
     let passes_with = |passwd: &str| {
-        let local = LocalAccounts::parse(passwd.as_bytes());
+        let local = Reserved::parse(passwd.as_bytes());
         reserved::check_user(&lab.slurm, &local, &snapshot, "Alice", &alice).is_ok()
     };
     assert!(passes_with("alice:x:52002:1:::\n"));
