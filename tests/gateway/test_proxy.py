@@ -365,6 +365,39 @@ def test_a_stop_lets_a_submission_finish(start, backend, background):
     assert gateway.wait() == 0
 
 
+def test_a_drain_is_unready_and_goes_on_working_until_a_second_signal(start):
+    gateway = start(flags=["--drain=3600"])
+    gateway.signal(signal.SIGTERM)
+    gateway.wait_for(lambda: gateway.request("GET", "/readyz").status == 503, "the drain")
+    gateway.reload()
+    assert [gateway.request("GET", path, PIA).status for path in ["/healthz", PING]] == [200, 200]
+    assert gateway.stop() == 0
+
+
+def test_a_drain_ends_by_itself_and_sigint_has_none(start):
+    for flag, number in [("--drain=1", signal.SIGTERM), ("--drain=3600", signal.SIGINT)]:
+        gateway = start(flags=[flag])
+        gateway.signal(number)
+        assert gateway.wait() == 0
+
+
+def test_a_request_outlasts_a_reload_and_still_counts_against_max_requests(
+    start, backend, background
+):
+    gateway, release = start(max_requests=1), backend.hold()
+    first = background(gateway.request, "POST", SUBMIT, PIA, BODY)
+    gateway.wait_for(lambda: backend.received, "the first request")
+    backend.answer = lambda handler: handler.reply(200, b"{}")
+    gateway.reload()
+    refused = gateway.request("POST", SUBMIT, POL, BODY)
+    release.set()
+    assert (refused.status, refused.headers["Retry-After"]) == (503, "2")
+    assert "`max_requests`; nothing was done" in error_of(refused)["description"]
+    assert (len(backend.received), backend.trials) == (1, 1)
+    assert json.loads(first.result().body) == {"job_id": 7}
+    assert gateway.request("GET", PING, POL).status == 200
+
+
 def test_it_is_ready_once_there_is_a_snapshot(start, tmp_path):
     gateway = start(state=tmp_path / "state")
 
@@ -409,6 +442,24 @@ def test_slurmrestd_with_tls_needs_a_trusted_certificate(start, closer, tmp_path
     for authority, status in [(ours, 200), (theirs, 502)]:
         gateway = start(url, f'ca_file = "{authority.certificate}"\n')
         assert gateway.request("GET", PING, PIA).status == status
+
+
+def test_a_swapped_ca_file_is_taken_up_and_a_bad_one_is_not(start, closer, tmp_path):
+    ours, theirs = Authority(tmp_path / "ours", "ours"), Authority(tmp_path / "theirs", "theirs")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*ours.issue())
+    backend = closer(Backend(tls=context))
+    # So that each request has a handshake of its own.
+    backend.answer = lambda handler: handler.reply(200, b"{}", {"Connection": "close"})
+    gateway = start(backend.url, f'ca_file = "{theirs.certificate}"\n')
+    assert gateway.request("GET", PING, PIA).status == 502
+
+    swap(theirs.certificate, ours.certificate.read_text())
+    gateway.wait_for(lambda: gateway.request("GET", PING, PIA).status == 200, "the new CA")
+    swap(theirs.certificate, "no certificate")
+    gateway.wait_for(lambda: "last good ca_file stays in use" in gateway.log(), "the bad file")
+    assert 'failing{part="ca_file"} 1' in metrics(gateway)
+    assert gateway.request("GET", PING, PIA).status == 200
 
 
 @pytest.mark.parametrize("line", ['listen = "6821"', "reply_timeout = 0", 'key_file = "k"'])

@@ -10,6 +10,7 @@ from harness import ldif
 from harness.certificates import Authority
 from harness.commands import BINARY, run
 from harness.gateway import slurm_table
+from harness.serve import swap
 from harness.slurm_rest import sign
 from issuers import DISCOVERY, KINDS, Issuer, Recorder, SigningKey, claims_of, signing_input
 
@@ -210,6 +211,21 @@ def test_an_issuer_that_is_down_stops_only_those_whose_key_is_unknown(start, iss
     issuer.close()
     front.gateway.wait_for(lambda: "cannot connect" in front.gateway.log(), "a failed refresh")
     assert front.user(key.sign(issuer.claims(BEN))) == BEN
+
+
+def test_a_reload_keeps_the_keys_of_an_issuer_that_is_down_unless_it_has_moved(start, issuer, key):
+    front, token = start(issuer.table()), key.sign(issuer.claims(ANN))
+    assert front.user(token) == ANN
+    issuer.status, config = 503, front.gateway.config
+    swap(config, config.read_text().replace('["*"]', f'["{ANN}"]'))
+    front.gateway.reload()
+    assert front.user(token) == ANN
+    front.refuses(key.sign(issuer.claims(BEN)), 403, "not among the allowed")
+
+    moved = f'jwks_url = "{issuer.url}/other"\naudience ='
+    swap(config, config.read_text().replace("audience =", moved))
+    front.gateway.reload()
+    front.refuses(token, 503, "cannot be fetched")
 
 
 def test_discovery_must_name_the_same_issuer(start, issuer, key):

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import signal
 import socket
 import subprocess
 
@@ -55,10 +56,11 @@ class Daemon(Process):
 class Gateway(Daemon):
     """Its config is `toml` and a `[slurm.gateway]` table of `settings`.
 
+    flags: those of `slurm gateway`
     tls: an `ssl.SSLContext` to ask it with, if it has a certificate
     """
 
-    def __init__(self, folder, toml, state, *, env=None, tls=None, **settings):
+    def __init__(self, folder, toml, state, *, flags=(), env=None, tls=None, **settings):
         self.port, self.tls = unused_port(), tls
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
@@ -66,7 +68,8 @@ class Gateway(Daemon):
             f"{key} = {json.dumps(value, default=str)}\n"
             for key, value in ({"listen": self.address} | settings).items()
         )
-        super().__init__(folder, f"{toml}\n[slurm.gateway]\n{lines}", state, ["gateway"], env)
+        toml = f"{toml}\n[slurm.gateway]\n{lines}"
+        super().__init__(folder, toml, state, ["gateway", *flags], env)
 
     def wait_until_listening(self):
         def is_listening():
@@ -74,6 +77,12 @@ class Gateway(Daemon):
                 return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
         self.wait_for(is_listening, "the gateway to listen")
+
+    def reload(self):
+        """By SIGHUP."""
+        before = self.log().count("reloaded")
+        self.signal(signal.SIGHUP)
+        self.wait_for(lambda: self.log().count("reloaded") > before, "the reload")
 
     def client(self, token):
         return Client(self.address, token)

@@ -8,6 +8,7 @@ mod metrics;
 mod refusal;
 mod submission;
 mod trial;
+mod turns;
 mod upstream;
 mod users;
 
@@ -22,6 +23,7 @@ use metrics::Metrics;
 use refusal::Refusal;
 use submission::Change;
 use trial::Trials;
+use turns::Turns;
 use upstream::{Slot, Upstream};
 use users::Users;
 use whosit_config::slurm::{self, Slurm};
@@ -47,14 +49,23 @@ pub struct Gateway {
 pub struct Shared {
     users: Users,
     metrics: Metrics,
+    turns: Arc<Turns>,
     is_draining: AtomicBool,
 }
 
 impl Gateway {
-    pub fn start(slurm: &Slurm, shared: Arc<Shared>) -> Result<Self, String> {
+    /// `earlier` is the gateway whose place it takes. After an error, that one is as it was.
+    pub fn start(
+        slurm: &Slurm,
+        shared: Arc<Shared>,
+        earlier: Option<&Self>,
+    ) -> Result<Self, String> {
+        let upstream = Upstream::new(slurm, shared.turns.clone())?;
+        let gate = earlier.map_or_else(|| Gate::start(slurm), |it| it.gate.successor(slurm))?;
+        shared.turns.set_limit(slurm.gateway.max_requests);
         Ok(Self {
-            upstream: Upstream::new(slurm, shared.metrics.in_flight.clone())?,
-            gate: Gate::start(slurm)?,
+            upstream,
+            gate,
             settings: slurm.gateway.clone(),
             trials: Trials::default(),
             shared,
@@ -148,7 +159,9 @@ impl Gateway {
 impl Shared {
     /// The state folder need not have a snapshot yet.
     pub fn new(state: State) -> Self {
-        Self { users: Users::new(state), metrics: Metrics::new(), is_draining: false.into() }
+        let metrics = Metrics::new();
+        let turns = Turns::new(metrics.in_flight.clone()).into();
+        Self { users: Users::new(state), metrics, turns, is_draining: false.into() }
     }
 
     /// For the metrics: whether the last attempt to reread a part of the settings failed.

@@ -18,10 +18,8 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{HOST, HeaderValue};
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use prometheus_client::metrics::gauge::Gauge;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Sleep, sleep, timeout};
 use url::Position;
 use whosit_config::slurm::{Endpoint, Slurm};
@@ -30,6 +28,7 @@ use whosit_net::{Stamp, Tls, TlsClient, explain_tls_failure};
 
 use super::headers;
 use super::refusal::{CUT_SHORT, Refusal, TIMEOUT};
+use super::turns::{Turn, Turns};
 use crate::locked;
 
 /// For a slot, and for a new connection.
@@ -52,13 +51,13 @@ type Authorities = (Stamp, Arc<TlsClient>);
 
 pub(super) struct Upstream {
     pool: Arc<Pool>,
-    slots: Arc<Semaphore>,
+    turns: Arc<Turns>,
 }
 
 /// One of `max_requests`.
 pub(super) struct Slot {
     pool: Arc<Pool>,
-    _permit: OwnedSemaphorePermit,
+    _turn: Turn,
 }
 
 struct Pool {
@@ -68,7 +67,6 @@ struct Pool {
     timeout: Duration,
     /// The newest is last.
     idle: Mutex<Vec<(Connection, Instant)>>,
-    in_flight: Gauge,
 }
 
 /// A reply's body on its way to the client, which sets the pace. Dropped early, it closes its
@@ -82,7 +80,7 @@ struct Relay {
 }
 
 impl Upstream {
-    pub(super) fn new(slurm: &Slurm, in_flight: Gauge) -> Result<Self, String> {
+    pub(super) fn new(slurm: &Slurm, turns: Arc<Turns>) -> Result<Self, String> {
         let (host, is_secure) = match &slurm.url {
             Endpoint::Web(url) => {
                 (&url[Position::BeforeHost..Position::AfterPort], url.scheme() == "https")
@@ -96,17 +94,16 @@ impl Upstream {
             tls: tls.map(|loaded| (slurm.tls(), loaded.into())),
             timeout: Duration::from_secs_f64(slurm.gateway.reply_timeout),
             idle: Mutex::default(),
-            in_flight,
         };
-        Ok(Self { pool: pool.into(), slots: Semaphore::new(slurm.gateway.max_requests).into() })
+        Ok(Self { pool: pool.into(), turns })
     }
 
     pub(super) async fn slot(&self) -> Result<Slot, Refusal> {
-        let permit = timeout(PATIENCE, self.slots.clone().acquire_owned()).await;
-        let _permit =
-            permit.ok().and_then(Result::ok).ok_or_else(|| Refusal::busy("max_requests"))?;
-        self.pool.in_flight.inc();
-        Ok(Slot { pool: self.pool.clone(), _permit })
+        let turn = timeout(PATIENCE, self.turns.take()).await;
+        Ok(Slot {
+            pool: self.pool.clone(),
+            _turn: turn.map_err(|_| Refusal::busy("max_requests"))?,
+        })
     }
 
     pub(super) fn close_idle(&self) {
@@ -136,12 +133,6 @@ impl Slot {
         }
         let relay = |body| Relay { body, connection, slot: self, silence: None };
         Ok(server::streamed(reply.map(relay)))
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        self.pool.in_flight.dec();
     }
 }
 

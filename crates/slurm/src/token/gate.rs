@@ -60,7 +60,7 @@ pub(crate) struct Account {
 struct Trusted {
     name: Arc<str>,
     config: Issuer,
-    fetcher: Fetcher,
+    fetcher: Arc<Fetcher>,
 }
 
 struct Files {
@@ -93,6 +93,16 @@ struct Minted {
 
 impl Gate {
     pub(crate) fn start(slurm: &Slurm) -> Result<Self, String> {
+        Self::start_after(&[], slurm)
+    }
+
+    /// The gate for a new config. It keeps the keys that it would fetch in the same way, since their
+    /// issuer may be down just now.
+    pub(crate) fn successor(&self, slurm: &Slurm) -> Result<Self, String> {
+        Self::start_after(&self.issuers, slurm)
+    }
+
+    fn start_after(earlier: &[Arc<Trusted>], slurm: &Slurm) -> Result<Self, String> {
         let passwd = reserved::read_passwd()?;
         let local = Mutex::new(Arc::new(Reserved::parse(&passwd)));
         let files = Arc::new(Files { key: Key::read(&slurm.jwt_key_file)?, local });
@@ -100,7 +110,13 @@ impl Gate {
         let thread = std::thread::Builder::new().name("slurm key".into());
         thread.spawn(move || watch(&watched, passwd)).map_err(|error| error.to_string())?;
         let trust = |config: &Issuer| {
-            let fetcher = Fetcher::start(config)?;
+            let fetcher = match earlier.iter().find(|it| has_same_keys(&it.config, config)) {
+                Some(same) => {
+                    same.fetcher.fetch_soon();
+                    same.fetcher.clone()
+                }
+                None => Fetcher::start(config)?.into(),
+            };
             Ok(Arc::new(Trusted { name: config.name().into(), config: config.clone(), fetcher }))
         };
         Ok(Self {
@@ -294,6 +310,14 @@ impl Gate {
             Origin::Slurm | Origin::Local(_) => self.own_name.clone(),
         }
     }
+}
+
+/// Whether they agree in all that a [`Fetcher`] reads.
+fn has_same_keys(a: &Issuer, b: &Issuer) -> bool {
+    (&a.issuer, a.name(), &a.jwks_url, &a.jwks_file)
+        == (&b.issuer, b.name(), &b.jwks_url, &b.jwks_file)
+        && (&a.ca_file, &a.token_file) == (&b.ca_file, &b.token_file)
+        && (a.allow_cleartext, a.poll_interval) == (b.allow_cleartext, b.poll_interval)
 }
 
 async fn check_outside(issuer: &Arc<Trusted>, jwt: &Jwt<'_>, now: u64) -> Result<Checked, Refusal> {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
@@ -64,17 +64,11 @@ pub(super) fn run(paths: Paths, options: Options) -> anyhow::Result<Exit> {
     thread::Builder::new().name("signals".into()).spawn(forward)?;
     systemd::notify("READY=1");
 
-    let signal = loop {
-        match caught.recv_timeout(TICK) {
-            Err(RecvTimeoutError::Timeout) => service.tick(),
-            Ok(SIGHUP) => service.switch(service.load()),
-            other => break other,
-        }
-    };
+    let signal = service.run(&caught, None);
     systemd::notify("STOPPING=1");
     service.shared.drain();
-    if signal == Ok(SIGTERM) {
-        thread::sleep(Duration::from_secs(options.drain.into()));
+    if signal == Some(SIGTERM) {
+        service.run(&caught, Some(Instant::now() + Duration::from_secs(options.drain.into())));
     }
     info!("stopping");
     service.server.stop(GRACE);
@@ -86,7 +80,7 @@ impl Service {
     fn start(paths: Paths, slurm: Slurm) -> anyhow::Result<Self> {
         let shared = Arc::new(Shared::new(paths.state()));
         let listen = slurm.gateway.listen;
-        let running = Running::start(slurm, &shared)?;
+        let running = Running::start(slurm, &shared, None)?;
         let server = Server::bind(listen).with_context(|| {
             format!("cannot listen on {listen}; check `listen` under [slurm.gateway]")
         })?;
@@ -101,6 +95,18 @@ impl Service {
             last_seen: None,
             problems: HashMap::new(),
         })
+    }
+
+    /// Until `end`, or until a signal to stop, which it gives.
+    fn run(&mut self, caught: &Receiver<i32>, end: Option<Instant>) -> Option<i32> {
+        loop {
+            let left = end.map_or(Some(TICK), |end| end.checked_duration_since(Instant::now()))?;
+            match caught.recv_timeout(left.min(TICK)) {
+                Err(RecvTimeoutError::Timeout) => self.tick(),
+                Ok(SIGHUP) => self.switch(self.load()),
+                other => return other.ok(),
+            }
+        }
     }
 
     fn tick(&mut self) {
@@ -132,7 +138,7 @@ impl Service {
 
     fn apply(&mut self, slurm: Slurm) -> anyhow::Result<()> {
         ensure!(slurm.gateway.listen == self.listen, "a change of `listen` needs a restart");
-        self.running = Running::start(slurm, &self.shared)?;
+        self.running = Running::start(slurm, &self.shared, Some(&self.running.gateway))?;
         self.server.show(self.running.site());
         info!("reloaded");
         Ok(())
@@ -152,11 +158,16 @@ impl Service {
 }
 
 impl Running {
-    fn start(slurm: Slurm, shared: &Arc<Shared>) -> anyhow::Result<Self> {
+    fn start(
+        slurm: Slurm,
+        shared: &Arc<Shared>,
+        earlier: Option<&Gateway>,
+    ) -> anyhow::Result<Self> {
         let settings = &slurm.gateway;
         let read = |file| Certificate::read(file, settings.key_file.as_deref()).map(Arc::new);
         let certificate = settings.cert_file.as_deref().map(read).transpose()?;
-        let gateway = Gateway::start(&slurm, shared.clone()).map_err(|problem| anyhow!(problem))?;
+        let gateway =
+            Gateway::start(&slurm, shared.clone(), earlier).map_err(|problem| anyhow!(problem))?;
         if certificate.is_none() && !settings.listen.ip().is_loopback() {
             warn!(
                 "tokens reach this port in the clear; set `cert_file`, or end TLS in front of it"
