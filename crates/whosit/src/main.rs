@@ -3,8 +3,10 @@
 
 mod cli;
 mod commands;
+mod config;
 mod feed;
 mod host;
+mod machine;
 mod output;
 mod serve;
 
@@ -15,8 +17,7 @@ use whosit_store::Amendment;
 
 use cli::{Cli, Command, ConfigCommand};
 use commands::{
-    amend, compare, config, exec, explain, export, fleet, history, install, lookup, nsscache,
-    status, sync,
+    amend, compare, exec, explain, export, fleet, history, install, lookup, nsscache, status, sync,
 };
 
 /// The NSS module, from the build script.
@@ -24,6 +25,8 @@ const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnss_whosit.so
 const PAM_MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pam_whosit.so"));
 /// The static helper. It is empty on a processor that it does not know.
 const HELPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/helper"));
+/// Asks a glibc whether it loads the module. It is empty wherever the helper is.
+const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -102,10 +105,13 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
         Command::Generate(command) => commands::generate::run(command),
         Command::AskHost => Ok(whosit_deliver::host::serve().map(|()| Exit::Done)?),
         Command::Config(ConfigCommand::Convert { file, password_file }) => {
-            config::convert(file.as_deref().unwrap_or(&paths.config), password_file.as_deref())
+            commands::config::convert(
+                file.as_deref().unwrap_or(&paths.config),
+                password_file.as_deref(),
+            )
         }
         Command::Config(ConfigCommand::Check { file, format }) => {
-            config::check(file.as_deref().unwrap_or(&paths.config), format)
+            commands::config::check(file.as_deref().unwrap_or(&paths.config), format)
         }
     }
 }

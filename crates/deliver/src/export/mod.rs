@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{self, Write};
 
-use whosit_snapshot::{Error, Netgroup, Snapshot, User};
+use whosit_snapshot::{Error, Netgroup, Shadow, Snapshot, User};
 
 use crate::{line, text};
 pub use automount::{automount_value, write_automounts};
@@ -76,6 +76,13 @@ impl<'a> Export<'a> {
     fn members(&self, gid: u32) -> &[usize] {
         self.members.get(&gid).map_or(&[], Vec::as_slice)
     }
+}
+
+/// The user's line of /etc/shadow.
+pub fn shadow_line(name: &[u8], shadow: &Shadow<'_>) -> String {
+    let mut bytes = Vec::new();
+    line::shadow(name, shadow, &mut bytes);
+    text(&bytes).into_owned()
 }
 
 /// The netgroup's line of /etc/netgroup.

@@ -13,7 +13,7 @@ use super::facts::{
 use super::past::{Past, Question, gids, text};
 use super::trial::Trial;
 use super::{Doctor, Error, part};
-use crate::rest::Api;
+use crate::rest::{Api, now};
 
 pub(super) fn inspect(doctor: &Doctor<'_>, name: Option<&str>) -> Result<Facts, Error> {
     // The jobs first, so that none is judged by a snapshot older than itself.
@@ -79,7 +79,7 @@ struct Inspector<'a> {
 
 impl<'a> Inspector<'a> {
     fn person(&self, user: &User<'a>) -> Result<Person, Error> {
-        let standing = match decide_anywhere(&self.snapshot, user, self.doctor.now) {
+        let standing = match decide_anywhere(&self.snapshot, user, now()) {
             Ok(()) => Standing::Good,
             Err(refusal @ Refusal::Undecided) => Standing::Undecided(refusal.to_string()),
             Err(refusal) => Standing::Refused(refusal.to_string()),

@@ -24,8 +24,6 @@ pub struct Doctor<'a> {
     /// As whom the client acts.
     pub slurm_user: &'a str,
     pub state: &'a State,
-    /// In seconds since 1970.
-    pub now: u64,
 }
 
 /// What to do with queued jobs whose owner has lost the right to run them.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::facts::Answer;
 use super::{Doctor, Error};
+use crate::rest::now;
 use crate::rest::trial::{
     INVALID_JOB_ID, INVALID_LICENSES, NO_ASSOCIATION, NOBODY, OTHER_GID, OTHER_UID,
 };
@@ -33,7 +34,7 @@ impl Trial<'_> {
             }
         }
         // A token with her identity would teach slurmctld her uid, and so hide the fault.
-        let token = doctor.client.key().mint(self.name, doctor.now);
+        let token = doctor.client.key().mint(self.name, now());
         let error = doctor.client.trial(&token, job)?;
         Ok(match error.number() {
             Some(NOBODY) => Answer::Nobody,

@@ -3,13 +3,11 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use serde_json::json;
-use whosit_directory::diff::{Change, Difference, Subject};
-use whosit_store::{Amendment, Error, Outcome, Publisher, Role};
+use whosit_store::{Amendment, Error, Publisher, Role};
 
-use super::{config, history, nsscache, sync};
+use super::{nsscache, outcome};
 use crate::cli::{Format, Paths};
-use crate::{Exit, feed, output};
+use crate::{Exit, config, feed, output};
 
 pub(crate) fn run(paths: &Paths, change: Amendment<'_>, format: Format) -> anyhow::Result<Exit> {
     let (started, state, publisher) = (Instant::now(), paths.state(), publisher(paths)?);
@@ -19,7 +17,7 @@ pub(crate) fn run(paths: &Paths, change: Amendment<'_>, format: Format) -> anyho
     }
     let outcome = feed::until_first(|| {
         let editor = state.edit(publisher.as_ref(), None)?;
-        sync::print_findings(&editor.warnings);
+        outcome::print_findings(&editor.warnings);
         Ok(editor.amend(change, &author(), Timestamp::now())?)
     });
     let outcome = match outcome {
@@ -31,8 +29,10 @@ pub(crate) fn run(paths: &Paths, change: Amendment<'_>, format: Format) -> anyho
     };
     feed::tidy(&state, publisher.as_ref());
     let exit = match change {
-        Amendment::RollBack(_) | Amendment::Release => print_rollback(&outcome, started, format),
-        _ => sync::print_outcome(&outcome, started, format),
+        Amendment::RollBack(_) | Amendment::Release => {
+            outcome::print_rollback(&outcome, started, format)
+        }
+        _ => outcome::print(&outcome, started, format),
     }?;
     if outcome.is_new {
         nsscache::mention_if_behind(&state);
@@ -59,33 +59,6 @@ fn publisher(paths: &Paths) -> anyhow::Result<Option<Publisher>> {
 fn is_absence(error: &anyhow::Error) -> bool {
     use Error::{NoSuchGeneration, NoSuchUser, NotLocked};
     matches!(error.downcast_ref(), Some(NoSuchUser(_) | NotLocked(_) | NoSuchGeneration(_)))
-}
-
-/// Whoever comes back is never cut from the list.
-fn print_rollback(outcome: &Outcome, started: Instant, format: Format) -> anyhow::Result<Exit> {
-    let Outcome { manifest, report, is_new, differences, .. } = outcome;
-    if format.json {
-        let (findings, holds) = (&report.findings, &report.holds);
-        output::json(&json!({
-            "changed": is_new, "manifest": manifest, "findings": findings, "holds": holds,
-            "differences": differences,
-        }))?;
-        return Ok(sync::exit(report, &outcome.record));
-    }
-    let comes_back = |it: &&Difference| {
-        let gains = !it.gained.is_empty() || !it.keys_gained.is_empty();
-        it.map == Subject::User && (it.change == Change::Added || gains)
-    };
-    let (back, others): (Vec<_>, Vec<_>) = differences.iter().partition(comes_back);
-    let is_rollback = outcome.record.rollback.is_some();
-    let title = if is_rollback { "Who comes back, or gets a group back" } else { "Who gains" };
-    output::section(title, back.into_iter().map(history::describe), usize::MAX)?;
-    let rest = "`whosit diff` shows them";
-    output::cut_section("Other changes", others.into_iter().map(history::describe), 20, rest)?;
-    if !differences.is_empty() {
-        output::line("")?;
-    }
-    sync::print_outcome(outcome, started, format)
 }
 
 /// The name is a courtesy, as anyone can set a variable. The uid is the kernel's word.

@@ -1,4 +1,4 @@
-//! `config check` and `config convert`, and loading the config for other commands.
+//! `config check` and `config convert`.
 
 use std::fs;
 use std::io::{self, Write};
@@ -7,38 +7,12 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde_json::json;
-use whosit_config::{Checked, Config, Fleet, Note, Verdict};
-use whosit_directory::Finding;
+use whosit_config::{Checked, Verdict};
 use whosit_net::{Password, Secret};
 
-use crate::Exit;
-use crate::cli::{Format, Origin, Paths};
-use crate::output::{self, Errors};
-
-/// The config, or what `--from` stands for, with the warnings that every sync repeats.
-pub(crate) fn load(
-    paths: &Paths,
-    origin: Option<&Origin>,
-) -> anyhow::Result<(Config, Vec<Finding>)> {
-    let Checked { notes, config, .. } = match origin.map(|it| (&it.from, &it.trusted_keys[..])) {
-        Some((Some(from), [])) => whosit_config::from_argument(from),
-        Some((Some(url), keys)) => whosit_config::from_store(url, keys),
-        _ => whosit_config::load(&paths.config),
-    };
-    let config = config.ok_or_else(|| refusals(&notes))?;
-    ensure!(
-        config.slurm.is_none() || !config.domains.is_empty() || config.fleet != Fleet::Alone,
-        "{} has only `[slurm]`; add `[[source]]`, or `[store]` and `[follow]`",
-        paths.config.display()
-    );
-    Ok((config, with(Verdict::NotEnforced, &notes).take(1).map(Finding::warning).collect()))
-}
-
-/// The config, for a command that reads no source.
-pub(crate) fn read(paths: &Paths) -> anyhow::Result<Config> {
-    let Checked { notes, config, .. } = whosit_config::load(&paths.config);
-    Ok(config.ok_or_else(|| refusals(&notes))?)
-}
+use crate::cli::Format;
+use crate::config::{refusals, with};
+use crate::{Exit, output};
 
 pub(crate) fn check(file: &Path, format: Format) -> anyhow::Result<Exit> {
     let Checked { notes, losses, config } = whosit_config::load(file);
@@ -94,12 +68,4 @@ fn save_password(path: &Path, password: &Secret) -> anyhow::Result<()> {
         output::say("warning", format_args!("others may read {}; chmod it 600", path.display()));
     }
     Ok(())
-}
-
-fn refusals(notes: &[Note]) -> Errors {
-    Errors(with(Verdict::Refused, notes).collect())
-}
-
-fn with(verdict: Verdict, notes: &[Note]) -> impl Iterator<Item = String> {
-    notes.iter().filter(move |note| note.verdict == verdict).map(Note::to_string)
 }

@@ -8,11 +8,9 @@ use clap::Args;
 use whosit_deliver::doctor::{Doctor, Finding, Level, Report, Route, Target};
 use whosit_store::DEFAULT_STATE;
 
-use crate::Exit;
 use crate::cli::{Format, Paths};
 use crate::output::{self, line};
-
-const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
+use crate::{Exit, PROBE};
 
 #[derive(Args)]
 pub(crate) struct Options {

@@ -14,10 +14,10 @@ use whosit_directory::Finding;
 use whosit_snapshot::Snapshot;
 use whosit_store::{DEFAULT_STATE, State};
 
-use super::{config, fleet, sync};
+use super::{outcome, sync};
 use crate::cli::{Origin, Paths};
 use crate::feed::{self, Slices};
-use crate::{Exit, MODULE, output};
+use crate::{Exit, MODULE, config, machine, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -105,12 +105,12 @@ fn enter(
 
 fn read_source(state: &State, mut config: Config, warnings: Vec<Finding>) -> anyhow::Result<()> {
     if let Some(follower) = feed::follower(&config)? {
-        fleet::follow_once(state, follower)?;
+        sync::follow_once(state, follower)?;
     } else {
         // A trial run must not reach the fleet.
         config.fleet = Fleet::Alone;
         let outcome = sync::sync(state, &config, Slices::Keep, warnings)?;
-        sync::print_findings(&outcome.report.findings);
+        outcome::print_findings(&outcome.report.findings);
     }
     Ok(())
 }
@@ -139,11 +139,10 @@ fn find<'a>(merged: Merged<'a>, name: &str) -> anyhow::Result<Option<User<'a>>> 
 fn refuse_if_shut_out(snapshot: &Snapshot<'_>, user: &User<'_>, name: &str) -> anyhow::Result<()> {
     let own = snapshot.user_by_name(user.name)?.filter(|it| it.uid == user.uid);
     let Some(notes) = user.notes.or(own.map(|it| it.notes)) else { return Ok(()) };
-    let now = jiff::Timestamp::now().as_second().unsigned_abs();
     let reasons = [
         (notes.is_locked(), "is locked"),
         (notes.is_disabled(), "is disabled"),
-        (notes.expires().is_some_and(|end| end <= now), "has expired"),
+        (notes.expires().is_some_and(|end| end <= machine::now()), "has expired"),
         (snapshot.has_unknown_critical_section(), "is under rules of a newer whosit"),
     ];
     match reasons.into_iter().find(|(holds, _)| *holds) {

@@ -1,19 +1,16 @@
-//! `keygen` and `new-epoch`, and a follower's `sync`.
+//! `keygen` and `new-epoch`.
 
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use serde_json::json;
 use whosit_net::SigningKey;
-use whosit_store::{Followed, Follower, State};
 
-use super::config;
 use crate::cli::{Format, Paths};
-use crate::{Exit, feed, output};
+use crate::{Exit, config, feed, output};
 
 pub(crate) fn keygen(file: &Path) -> anyhow::Result<Exit> {
     let (key, pem) = SigningKey::generate().context("the system gave no random numbers")?;
@@ -56,30 +53,4 @@ pub(crate) fn new_epoch(paths: &Paths, id: Option<&str>, format: Format) -> anyh
         _ => output::json(&json!({ "manifest": manifest }))?,
     }
     Ok(Exit::Done)
-}
-
-pub(crate) fn follow_once(state: &State, mut follower: Follower) -> anyhow::Result<Followed> {
-    let claim = state.claim()?;
-    let followed = follower.follow(state, Duration::ZERO).map_err(anyhow::Error::from);
-    let followed = followed.and_then(|it| it.context("the store gave no answer"));
-    feed::note_failure(&claim, followed.as_ref().err());
-    if let Ok(Followed { warning: Some(warning), .. }) = &followed {
-        output::say("warning", warning);
-    }
-    if let Ok(Followed { detour: Some(cause), .. }) = &followed {
-        output::say("warning", format_args!("{cause}; the whole snapshot was fetched instead"));
-    }
-    followed
-}
-
-pub(crate) fn print_followed(it: &Followed, started: Instant, format: Format) -> io::Result<()> {
-    let Followed { manifest, is_new, by_delta, downloaded, .. } = it;
-    if format.json {
-        return output::json(&json!({
-            "changed": is_new, "manifest": manifest, "findings": [], "holds": [],
-            "by_delta": by_delta, "downloaded_bytes": downloaded,
-        }));
-    }
-    let parts = [output::counts(manifest.counts), format!("{downloaded} bytes fetched")];
-    super::sync::print_generation(manifest, *is_new, &parts, started)
 }

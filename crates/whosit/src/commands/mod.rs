@@ -1,4 +1,4 @@
-//! One module for each command, or pair of commands.
+//! One module for each command, or set of like commands, and the report that several of them share.
 
 pub(crate) mod amend;
 pub(crate) mod compare;
@@ -13,8 +13,8 @@ pub(crate) mod history;
 pub(crate) mod install;
 pub(crate) mod kube;
 pub(crate) mod lookup;
-mod lookup_maps;
 pub(crate) mod nsscache;
+mod outcome;
 pub(crate) mod profile;
 pub(crate) mod slurm;
 pub(crate) mod ssh_keys;

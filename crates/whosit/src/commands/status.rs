@@ -7,7 +7,7 @@ use serde_json::json;
 use whosit_directory::guard::{Hold, id_of_all};
 use whosit_store::{Error, Lineage, Lock, Role, Rollback, State};
 
-use super::sync;
+use super::outcome;
 use crate::Exit;
 use crate::cli::{Format, Paths};
 use crate::feed::{FAILURE_FILE, Failure};
@@ -82,7 +82,7 @@ pub(crate) fn run(paths: &Paths, all: bool, format: Format) -> anyhow::Result<Ex
         )?;
         print_holds(&report.holds, shown)?;
     }
-    Ok(sync::exit(&report, &record))
+    Ok(outcome::exit(&report, &record))
 }
 
 /// A full disk is the one failure that leaves no note of itself.

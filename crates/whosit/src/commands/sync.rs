@@ -1,23 +1,20 @@
-//! `sync`: from the sources to a generation.
+//! `sync`: from the sources, or from a store, to a generation.
 
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use indicatif::ProgressBar;
 use jiff::Timestamp;
-use serde_json::json;
 use whosit_config::{Config, Domain};
 use whosit_directory::{Entries, Finding};
 use whosit_sources::{TlsHistory, TlsMemory};
-use whosit_store::{Claim, Editor, Manifest, Outcome, Record, Report, State};
+use whosit_store::{Claim, Editor, Followed, Follower, Outcome, State};
 
-use super::{config, fleet};
-use crate::Exit;
+use super::outcome::{self, print_findings};
 use crate::cli::{Format, Origin, Paths};
 use crate::feed::{self, Read, Slices, TLS_FILE};
-use crate::output::{self, Errors, count};
-
-/// How many warnings, and how many holds, a sync prints. `status --all` has the rest.
-const SHOWN: usize = 20;
+use crate::output::{self, Errors};
+use crate::{Exit, config};
 
 pub(crate) fn run(
     paths: &Paths,
@@ -33,15 +30,15 @@ pub(crate) fn run(
         "no source maps ids from SIDs, so there is nothing to learn; leave out --learn-ids"
     );
     if let Some(follower) = feed::follower(&config)? {
-        fleet::print_followed(&fleet::follow_once(&paths.state(), follower)?, started, format)?;
+        outcome::print_followed(&follow_once(&paths.state(), follower)?, started, format)?;
         return Ok(Exit::Done);
     }
     let outcome = sync(&paths.state(), &config, slices, warnings)?;
     print_findings(&outcome.report.findings);
-    print_outcome(&outcome, started, format)
+    outcome::print(&outcome, started, format)
 }
 
-pub(crate) fn sync(
+pub(super) fn sync(
     state: &State,
     config: &Config,
     slices: Slices,
@@ -64,6 +61,20 @@ pub(crate) fn sync(
     }
     feed::note_failure(&claim, result.as_ref().err());
     result
+}
+
+pub(super) fn follow_once(state: &State, mut follower: Follower) -> anyhow::Result<Followed> {
+    let claim = state.claim()?;
+    let followed = follower.follow(state, Duration::ZERO).map_err(anyhow::Error::from);
+    let followed = followed.and_then(|it| it.context("the store gave no answer"));
+    feed::note_failure(&claim, followed.as_ref().err());
+    if let Ok(Followed { warning: Some(warning), .. }) = &followed {
+        output::say("warning", warning);
+    }
+    if let Ok(Followed { detour: Some(cause), .. }) = &followed {
+        output::say("warning", format_args!("{cause}; the whole snapshot was fetched instead"));
+    }
+    followed
 }
 
 fn propose(
@@ -102,72 +113,4 @@ fn read(domain: &Domain, claim: &Claim, progress: &ProgressBar) -> anyhow::Resul
     Ok(source
         .read(&domain.rules, &mut tls, &show)
         .map_err(|error| Errors(error.lines().collect()))?)
-}
-
-/// Entries that have just gone bad come first, as somebody has lost an account.
-pub(crate) fn print_findings(findings: &[Finding]) {
-    let mut findings: Vec<_> = findings.iter().collect();
-    findings
-        .sort_by_key(|finding| !matches!(finding, Finding::LeftOut(entry) if entry.served_before));
-    findings.iter().take(SHOWN).for_each(|finding| output::say("warning", finding));
-    if let Some(more @ 1..) = findings.len().checked_sub(SHOWN) {
-        output::say("warning", format_args!("and {more} more; see `whosit status --all`"));
-    }
-}
-
-pub(crate) fn print_outcome(
-    outcome: &Outcome,
-    started: Instant,
-    format: Format,
-) -> anyhow::Result<Exit> {
-    let Outcome { manifest, report, record, is_new, .. } = outcome;
-    print_holds(report, record);
-    if format.json {
-        let (findings, holds) = (&report.findings, &report.holds);
-        output::json(
-            &json!({ "changed": is_new, "manifest": manifest, "findings": findings, "holds": holds }),
-        )?;
-    } else {
-        let left_out = report.findings.iter().filter(|it| it.is_left_out()).count();
-        let mut parts = vec![output::counts(manifest.counts)];
-        parts.extend((left_out > 0).then(|| format!("{left_out} left out")));
-        parts.extend(
-            (!report.holds.is_empty()).then(|| count(report.holds.len(), "change") + " held"),
-        );
-        print_generation(manifest, *is_new, &parts, started)?;
-    }
-    Ok(exit(report, record))
-}
-
-pub(crate) fn print_holds(report: &Report, record: &Record) {
-    for hold in report.holds.iter().take(SHOWN) {
-        output::say("held", format_args!("{} ({})", hold.summary, hold.id));
-    }
-    if !report.holds.is_empty() {
-        output::say("note", "review with `whosit status`, and then run `whosit approve ID`");
-    }
-    if let Some(rollback) = &record.rollback {
-        let note = "only lock-outs get through until `whosit rollback --release`";
-        output::say("held", format_args!("rolled back to {}: {note}", rollback.generation));
-    }
-}
-
-pub(crate) fn exit(report: &Report, record: &Record) -> Exit {
-    let is_settled = report.holds.is_empty() && record.rollback.is_none();
-    if is_settled { Exit::Done } else { Exit::NeedsAttention }
-}
-
-pub(crate) fn print_generation(
-    manifest: &Manifest,
-    is_new: bool,
-    parts: &[String],
-    started: Instant,
-) -> std::io::Result<()> {
-    output::line(format_args!(
-        "generation {} {}: {} ({:.2} s)",
-        manifest.generation,
-        if is_new { "installed" } else { "unchanged" },
-        parts.join("; "),
-        started.elapsed().as_secs_f64()
-    ))
 }

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use anyhow::{Context, anyhow, bail};
-use jiff::Timestamp;
 use tracing::{info, warn};
 use whosit_config::Homes;
 use whosit_home::{Home, Outcome, Settings};
@@ -22,6 +21,7 @@ use whosit_store::{Error, State};
 
 use super::log::escaped;
 use super::shift::spawn;
+use crate::machine;
 use crate::output::count;
 
 /// How often the thread looks for a new generation.
@@ -174,7 +174,7 @@ impl Job<'_> {
             self.config.groups.is_none()
                 || user.gids().flatten().chain([user.gid]).any(|gid| gids.contains(&gid))
         };
-        let (local, now) = (local_uids(snapshot)?, Timestamp::now().as_second().try_into()?);
+        let (local, now) = (local_uids(snapshot)?, machine::now());
         let mut wanted = Vec::new();
         for user in snapshot.users() {
             let (user @ User { uid, gid, .. }, path) = (user?, home_of(&user?).to_owned());

@@ -23,8 +23,7 @@ use super::shift::Shift;
 use super::status::{Part, Status};
 use super::{follower, reader, systemd};
 use crate::cli::Paths;
-use crate::commands::config;
-use crate::feed;
+use crate::{config, feed};
 
 pub(super) struct Service {
     paths: Paths,

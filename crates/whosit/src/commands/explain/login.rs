@@ -7,7 +7,7 @@ use whosit_login::Verdict;
 use whosit_snapshot::{Snapshot, User};
 use whosit_store::Generation;
 
-use crate::commands::ssh_keys::verdict;
+use crate::machine::verdict;
 use crate::output::line;
 
 #[derive(Serialize)]

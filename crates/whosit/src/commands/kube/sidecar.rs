@@ -11,15 +11,11 @@ use super::requests;
 use crate::cli::Paths;
 use crate::feed::{FAILURE_FILE, Failure};
 use crate::serve::{self, BadConfig, LogFormat, Passwords};
-use crate::{Exit, MODULE};
+use crate::{Exit, HELPER, MODULE, PAM_MODULE, PROBE};
 
 /// From the build script, which leaves the two programs empty on an architecture that they lack.
-const FILES: [(&str, &[u8]); 4] = [
-    (MODULE_FILE, MODULE),
-    (PAM_FILE, crate::PAM_MODULE),
-    (HELPER_FILE, crate::HELPER),
-    (PROBE_FILE, include_bytes!(concat!(env!("OUT_DIR"), "/probe"))),
-];
+const FILES: [(&str, &[u8]); 4] =
+    [(MODULE_FILE, MODULE), (PAM_FILE, PAM_MODULE), (HELPER_FILE, HELPER), (PROBE_FILE, PROBE)];
 
 /// A sidecar that exits makes its pod unready, so a bad config is waited out.
 pub(super) fn run(paths: Paths, passwords: Passwords) -> anyhow::Result<Exit> {

@@ -20,9 +20,8 @@ use whosit_deliver::cache::{Cache, Dialect, Rewrite};
 use whosit_directory::{Finding, MapName};
 use whosit_store::State;
 
-use super::config;
 use crate::cli::{Cli, Paths};
-use crate::{Exit, output};
+use crate::{Exit, config, output};
 pub(crate) use files::mention_if_behind;
 
 const NAME: &str = "nsscache";

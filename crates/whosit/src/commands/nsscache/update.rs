@@ -13,7 +13,7 @@ use super::files::{self, Takeover};
 use super::lock::{self, Holder};
 use super::{Maps, Site};
 use crate::Exit;
-use crate::commands::{fleet, sync};
+use crate::commands::{outcome, sync};
 use crate::feed::{self, FAILURE_FILE, Failure, Slices};
 use crate::output::{self, Errors};
 
@@ -53,8 +53,8 @@ pub(super) fn run(site: &Site, options: &Options) -> anyhow::Result<Exit> {
         site.tell(format_args!("wrote {}", path.display()));
     }
     let (report, record) = (generation.report()?, generation.record()?);
-    sync::print_holds(&report, &record);
-    Ok(sync::exit(&report, &record))
+    outcome::print_holds(&report, &record);
+    Ok(outcome::exit(&report, &record))
 }
 
 pub(super) fn repair(site: &Site) -> anyhow::Result<Exit> {
@@ -71,7 +71,7 @@ fn sync_quietly(site: &Site) -> anyhow::Result<()> {
     let Site { state, config, warnings, .. } = site;
     let before = state.current().and_then(|it| it.report()).ok().filter(|_| !site.is_verbose);
     let synced = match feed::follower(config)? {
-        Some(follower) => fleet::follow_once(state, follower).map(|it| it.manifest),
+        Some(follower) => sync::follow_once(state, follower).map(|it| it.manifest),
         None => sync::sync(state, config, Slices::Keep, warnings.clone()).map(|outcome| {
             print_new_findings(outcome.report, before.unwrap_or_default());
             outcome.manifest
@@ -99,7 +99,7 @@ fn sync_quietly(site: &Site) -> anyhow::Result<()> {
 fn print_new_findings(Report { mut findings, .. }: Report, before: Report) {
     let known: HashSet<_> = before.findings.iter().map(Finding::gist).collect();
     findings.retain(|finding| !known.contains(&finding.gist()));
-    sync::print_findings(&findings);
+    outcome::print_findings(&findings);
 }
 
 fn is_the_sources(error: &anyhow::Error) -> bool {

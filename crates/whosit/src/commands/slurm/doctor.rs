@@ -1,7 +1,6 @@
 //! `slurm doctor`: why Slurm holds or refuses a user's jobs, and the cure.
 
 use clap::Args;
-use jiff::Timestamp;
 use whosit_slurm::doctor::{Doctor, Revoked};
 use whosit_slurm::rest::Client;
 
@@ -27,7 +26,6 @@ pub(super) fn run(paths: &Paths, options: &Options) -> anyhow::Result<Exit> {
         client: &Client::connect(&slurm)?,
         slurm_user: &slurm.slurm_user,
         state: &paths.state(),
-        now: Timestamp::now().as_second().unsigned_abs(),
     };
     let revoked = if options.hold { Revoked::Hold } else { Revoked::List };
     let report = doctor.examine(options.user.as_deref(), revoked)?;

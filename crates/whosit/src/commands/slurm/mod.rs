@@ -30,7 +30,7 @@ pub(crate) fn run(paths: Paths, command: Command) -> anyhow::Result<Exit> {
 }
 
 fn settings(paths: &Paths) -> anyhow::Result<Slurm> {
-    super::config::read(paths)?.slurm.with_context(|| {
+    crate::config::read(paths)?.slurm.with_context(|| {
         format!(
             "{} has no `[slurm]`; add it, with `url` and `jwt_key_file`",
             paths.config.display()

@@ -6,7 +6,6 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use tracing::{error, info, warn};
 use whosit_login::password::{HEADER_LEN, Header, Reply};
 use whosit_snapshot::{Snapshot, User};
@@ -14,6 +13,7 @@ use whosit_sources::{PasswordChecker, PasswordError, Rejection};
 use zeroize::Zeroizing;
 
 use super::limits::{Allowance, Limits, ROOT};
+use crate::machine;
 use crate::serve::log::escaped;
 use crate::serve::status::Status;
 
@@ -92,8 +92,7 @@ impl Desk {
         if caller != ROOT && caller != user.uid {
             return Err(refused("only root may check another user's password"));
         }
-        let now = Timestamp::now().as_second().try_into().unwrap_or(u64::MAX);
-        whosit_login::decide_anywhere(&snapshot, &user, now).map_err(refused)?;
+        whosit_login::decide_anywhere(&snapshot, &user, machine::now()).map_err(refused)?;
 
         let guesses = (caller == ROOT).then_some(Allowance::Guesses(user.uid));
         if guesses.is_some_and(|it| !self.limits().take(it, Instant::now())) {

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::fmt;
 
 use serde::Serialize;
-use whosit_deliver::export::automount_value;
+use whosit_deliver::export::{automount_value, shadow_line};
 use whosit_snapshot::{self as stored, Error, NetgroupMember, Shadows, Snapshot};
 
-use super::lookup::text;
+use super::text;
 
 #[derive(Serialize)]
 pub(super) struct Shadow<'a> {
@@ -21,6 +21,8 @@ pub(super) struct Shadow<'a> {
     inactive: Option<i64>,
     expire: Option<i64>,
     flag: Option<i64>,
+    #[serde(skip)]
+    line: String,
 }
 
 impl<'a> Shadow<'a> {
@@ -32,19 +34,15 @@ impl<'a> Shadow<'a> {
         Ok(shadows.of(snapshot, user)?.map(|shadow| {
             let [last_change, min, max, warn, inactive, expire, flag] = shadow.numbers;
             let (name, hash) = (text(user.name), text(shadow.hash));
-            Self { name, hash, last_change, min, max, warn, inactive, expire, flag }
+            let line = shadow_line(user.name, &shadow);
+            Self { name, hash, last_change, min, max, warn, inactive, expire, flag, line }
         }))
     }
 }
 
 impl fmt::Display for Shadow<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, hash, last_change, min, max, warn, inactive, expire, flag } = self;
-        write!(f, "{name}:{hash}")?;
-        [last_change, min, max, warn, inactive, expire, flag].into_iter().try_for_each(|number| {
-            f.write_str(":")?;
-            number.map_or(Ok(()), |number| write!(f, "{number}"))
-        })
+        f.write_str(&self.line)
     }
 }
 
