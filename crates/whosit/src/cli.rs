@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use whosit_store::{DEFAULT_STATE, State};
 
-const EXIT_STATUS: &str = "Exit status: 0 done, 1 failed, 2 no such entry, 3 held changes or differences, 64 wrong usage.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 failed, 2 no such entry, 3 needs attention, 64 wrong usage.";
 
 /// Gives every part of a cluster the same users and groups, from one snapshot of a directory.
 #[derive(Parser)]
@@ -53,9 +54,8 @@ pub(crate) enum Command {
     },
     /// Keep in step with the sources or a store, publish, and answer health checks and metrics
     Serve {
-        /// How to write the log, which goes to standard error
-        #[arg(long, value_name = "FORMAT", default_value = "text")]
-        log_format: crate::serve::LogFormat,
+        #[command(flatten)]
+        log: Log,
         /// Only answer the nscd socket, from a state folder that something else keeps current
         #[arg(long, value_name = "SOCKET", num_args = 0..=1, default_missing_value = whosit_deliver::nscd::SOCKET)]
         nscd_only: Option<PathBuf>,
@@ -65,6 +65,7 @@ pub(crate) enum Command {
     },
     /// Print entries of the snapshot, as getent does
     Get {
+        /// The kind of entry
         map: Map,
         /// Names or ids. With none, every entry is printed
         #[arg(value_name = "KEY")]
@@ -101,6 +102,7 @@ pub(crate) enum Command {
         origin: Origin,
         #[command(flatten)]
         options: crate::commands::exec::Options,
+        /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
@@ -134,12 +136,13 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Mark a user as locked everywhere, even with the directory down. whosit's logins refuse her;
-    /// Slurm and SSSD do not
+    /// Mark a user as locked everywhere, even with the directory down
+    ///
+    /// whosit's logins, its Slurm gateway and `exec --user` refuse her. Slurm itself and SSSD do not.
     Lock {
         /// A name or a uid
         user: String,
-        /// Shown by `whosit status`
+        /// Why, for `whosit status` to show
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         reason: String,
         #[command(flatten)]
@@ -159,9 +162,9 @@ pub(crate) enum Command {
     },
     /// Show what differs between two generations
     Diff {
-        /// By default, the generation before the current one
+        /// The older generation. By default, the one before the current one
         from: Option<u64>,
-        /// By default, the current generation
+        /// The newer generation. By default, the current one
         to: Option<u64>,
         #[command(flatten)]
         format: Format,
@@ -179,7 +182,7 @@ pub(crate) enum Command {
     },
     /// Make a key for signing generations, and print its public half
     Keygen {
-        /// For the private key. The public one goes to FILE.pub
+        /// Where to write the private key. The public one goes to FILE.pub
         file: PathBuf,
     },
     /// Start a lost or restored store afresh, in a way that followers accept
@@ -198,10 +201,12 @@ pub(crate) enum Command {
     /// Print the resolved directory, for a machine that cannot run whosit
     #[command(subcommand)]
     Export(ExportFormat),
-    /// Work with the config file
+    /// Check a config, or convert it to a whosit.toml
     #[command(subcommand)]
     Config(ConfigCommand),
-    /// Take nsscache's command line, and write its cache files. So does whosit under that name
+    /// Take nsscache's command line, and write its cache files
+    ///
+    /// whosit is this command when it is run under the name nsscache.
     Nsscache(crate::commands::nsscache::Options),
     /// Give Kubernetes pods their users, without touching their images
     #[command(subcommand)]
@@ -234,7 +239,7 @@ pub(crate) enum ConfigCommand {
         /// The file to convert, instead of the one that --config names
         file: Option<PathBuf>,
         /// Where to write the bind password, if the config holds one
-        #[arg(long, value_name = "PATH")]
+        #[arg(long, value_name = "FILE")]
         password_file: Option<PathBuf>,
     },
 }
@@ -245,7 +250,7 @@ pub(crate) struct Origin {
     /// with passwd and group, `nss:` for the host's own accounts or, with --trusted-key, a store
     #[arg(long, value_name = "PATH_OR_URL")]
     pub(crate) from: Option<String>,
-    /// The public key of the store's publisher, or a file of such keys
+    /// The public key of the store's publisher, or a file of such keys. It can be repeated
     #[arg(long = "trusted-key", value_name = "KEY", requires = "from")]
     pub(crate) trusted_keys: Vec<String>,
 }
@@ -270,18 +275,19 @@ pub(crate) struct Compare {
 
 #[derive(Subcommand)]
 pub(crate) enum ExportFormat {
-    /// The users, as in /etc/passwd
+    /// Print the users, as in /etc/passwd
     Passwd,
-    /// The groups with all their members, as in /etc/group
+    /// Print the groups with all their members, as in /etc/group
     Group,
-    /// The netgroups, as in /etc/netgroup
+    /// Print the netgroups, as in /etc/netgroup
     Netgroup,
-    /// The automount maps, as files for autofs
+    /// Write the automount maps, as files for autofs
     Automount {
-        /// Gets auto.master, and a file for each other map
+        /// Where to write auto.master, and a file for each other map
+        #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Users and groups, as RFC 2307 entries
+    /// Print users and groups, as RFC 2307 entries
     Ldif {
         /// The entry to put them under, such as dc=example,dc=org
         #[arg(long, value_name = "DN")]
@@ -294,6 +300,13 @@ pub(crate) struct Format {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Log {
+    /// How to write the log, which goes to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) log_format: crate::serve::LogFormat,
 }
 
 #[derive(ValueEnum, Clone, Copy)]

@@ -62,12 +62,12 @@ fn run(Cli { paths, command }: Cli) -> anyhow::Result<Exit> {
             let slices = if learn_ids { feed::Slices::Learn } else { feed::Slices::Keep };
             sync::run(&paths, &origin, slices, format)
         }
-        Command::Serve { log_format, nscd_only: Some(socket), .. } => {
-            serve::nscd::run_alone(&paths.state(), &socket, log_format)
+        Command::Serve { log, nscd_only: Some(socket), .. } => {
+            serve::nscd::run_alone(&paths.state(), &socket, log.log_format)
         }
-        Command::Serve { log_format, check_passwords, .. } => {
+        Command::Serve { log, check_passwords, .. } => {
             let passwords = serve::Passwords::from_flag(check_passwords);
-            serve::run(paths, log_format, serve::BadConfig::Exit, passwords)
+            serve::run(paths, log.log_format, serve::BadConfig::Exit, passwords)
         }
         Command::Get { map, keys, format } => lookup::get(&paths, map, &keys, format),
         Command::Id { user, format } => lookup::id(&paths, &user, format),

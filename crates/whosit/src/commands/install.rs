@@ -19,16 +19,16 @@ pub(crate) struct LoginOptions {
     /// Also let the directory's users log in through sshd
     #[arg(long)]
     logins: bool,
-    /// Let only the members of these groups log in here
+    /// Let only the members of this group log in. It can be repeated
     #[arg(long, value_name = "NAME", requires = "logins")]
     allow_group: Vec<String>,
-    /// Refuse them when the directory was last read longer ago than this
+    /// Refuse logins when the directory was last read longer ago than this
     #[arg(long, value_name = "SECONDS", requires = "logins")]
     max_age: Option<NonZeroU64>,
     /// Make no home at a first login
     #[arg(long, requires = "logins")]
     no_homes: bool,
-    /// Make homes below these folders, and not below /home
+    /// Make homes below this folder, and not below /home. It can be repeated
     #[arg(long, value_name = "DIR", requires = "logins", conflicts_with = "no_homes")]
     home_root: Vec<String>,
     /// Take SSSD out of nsswitch.conf and sshd's PAM stack, and replace its key command

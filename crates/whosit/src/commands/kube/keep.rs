@@ -14,7 +14,8 @@ use whosit_kube::keep::{ApiServer, Plan};
 use whosit_net::server::{self, Server, Site, StatusCode};
 
 use crate::Exit;
-use crate::serve::log::{self, LogFormat};
+use crate::cli::Log;
+use crate::serve::log;
 
 const PAUSE: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
@@ -27,11 +28,13 @@ pub(crate) struct Options {
     /// Where to tell whether the last round went well
     #[arg(long)]
     listen: SocketAddr,
-    #[arg(long, value_enum, default_value = "text")]
-    log_format: LogFormat,
+    #[command(flatten)]
+    log: Log,
 }
 
-pub(super) fn run(Options { plan, listen, log_format }: Options) -> anyhow::Result<Exit> {
+pub(super) fn run(
+    Options { plan, listen, log: Log { log_format } }: Options,
+) -> anyhow::Result<Exit> {
     // Each write stands by itself, so a stop need wait for nothing.
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, 0, Arc::new(true.into()))?;

@@ -17,7 +17,7 @@ pub(super) struct Flags {
     /// When to pull that image
     #[arg(long, value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
     pull_policy: Option<String>,
-    /// A Secret in the pod's namespace to pull it with
+    /// A Secret in the pod's namespace to pull it with. It can be repeated
     #[arg(long = "pull-secret", value_name = "NAME")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     pull_secrets: Vec<String>,
@@ -37,7 +37,7 @@ struct LoginFlags {
     /// Also wire sshd and PAM, in Slinky's pods with ssh and in those annotated whosit/logins
     #[arg(long)]
     logins: bool,
-    /// Let only the members of these groups log in
+    /// Let only the members of this group log in. It can be repeated
     #[arg(long, value_name = "NAME", requires = "logins", value_parser = one_line)]
     allow_group: Vec<String>,
     /// The same for Slinky's workers, in place of --allow-group
@@ -49,7 +49,7 @@ struct LoginFlags {
     /// Make no home at a first login
     #[arg(long, requires = "logins")]
     no_homes: bool,
-    /// Make homes below these folders, and not below /home
+    /// Make homes below this folder, and not below /home. It can be repeated
     #[arg(long, value_name = "DIR", requires = "logins", value_parser = one_line)]
     home_root: Vec<String>,
     /// Take keys only, so that no sidecar talks to the directory

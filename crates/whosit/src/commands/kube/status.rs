@@ -11,11 +11,11 @@ use crate::output::{self, count, line};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Look only here; repeat it, and name the publisher's too [default: all namespaces]
+    /// Look only in this namespace, and not in all. Repeat it, and name the publisher's too
     #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     namespace: Vec<String>,
     /// The context of the kubeconfig to use
-    #[arg(long)]
+    #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// List the pods that are well too
     #[arg(long)]

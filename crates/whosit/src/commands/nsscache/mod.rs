@@ -39,7 +39,7 @@ pub(crate) struct Options {
     /// The same as --verbose
     #[arg(short, long)]
     debug: bool,
-    /// By default $NSSCACHE_CONFIG, or /etc/nsscache.conf
+    /// The config. By default, $NSSCACHE_CONFIG, or /etc/nsscache.conf
     #[arg(short, long, value_name = "FILE")]
     config_file: Option<PathBuf>,
     #[command(subcommand)]
@@ -60,7 +60,7 @@ enum Command {
 
 #[derive(Args)]
 struct Maps {
-    /// Only this map's files. It can be given several times
+    /// Only this map's files. It can be repeated
     #[arg(short = 'm', long = "map", value_name = "MAP")]
     names: Vec<String>,
     /// nsscache passes over them, so a cron line may have some.

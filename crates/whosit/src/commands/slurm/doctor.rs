@@ -11,7 +11,7 @@ use crate::output;
 
 #[derive(Args)]
 pub(crate) struct Options {
-    /// A name or uid. With none, everybody's jobs are examined
+    /// A name or a uid. With none, everybody's jobs are examined
     user: Option<String>,
     /// Hold the queued jobs of users who are locked out, are gone, or have lost a group
     #[arg(long)]
