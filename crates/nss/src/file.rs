@@ -9,6 +9,7 @@ use crate::libc;
 
 /// Of a longer line, only the start is looked at.
 const LINE_LEN: usize = 512;
+const HUGE_PAGE_LEN: usize = 2 << 20;
 
 pub(crate) fn exists(path: &CStr) -> bool {
     // SAFETY: the path ends with a NUL.
@@ -98,6 +99,15 @@ impl Mapping {
     pub(crate) fn bytes(&self) -> &[u8] {
         // SAFETY: they are mapped until `self` is dropped, and whosit writes no such file in place.
         unsafe { core::slice::from_raw_parts(self.start.cast(), self.len) }
+    }
+
+    /// A file that has left the page cache, as after a reboot, otherwise comes back in small pages.
+    /// Those cost each process hundreds of faults, and each lookup a walk of the page tables.
+    pub(crate) fn prefer_huge_pages(&self) {
+        if self.len >= HUGE_PAGE_LEN {
+            // SAFETY: the range is ours, and the advice changes no byte of it. A kernel may refuse.
+            unsafe { libc::madvise(self.start, self.len, libc::MADV_HUGEPAGE) };
+        }
     }
 
     /// The number at the start of the counter file.

@@ -28,6 +28,7 @@ pub(crate) const SEEK_END: c_int = 2;
 pub(crate) const PROT_READ: c_int = 1;
 pub(crate) const MAP_SHARED: c_int = 1;
 pub(crate) const MAP_FAILED: *mut c_void = usize::MAX as *mut c_void;
+pub(crate) const MADV_HUGEPAGE: c_int = 14;
 pub(crate) const CLOCK_MONOTONIC_COARSE: c_int = 6;
 pub(crate) const PTHREAD_CANCEL_DISABLE: c_int = 1;
 
@@ -89,6 +90,7 @@ unsafe extern "C" {
         fd: c_int,
         offset: i64,
     ) -> *mut c_void;
+    pub(crate) fn madvise(address: *mut c_void, len: usize, advice: c_int) -> c_int;
     pub(crate) fn munmap(address: *mut c_void, len: usize) -> c_int;
     pub(crate) fn realloc(block: *mut c_void, len: usize) -> *mut c_void;
 }

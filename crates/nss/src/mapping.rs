@@ -29,6 +29,7 @@ impl Generation {
             let counter = File::open(COUNTER).and_then(|file| file.map(size_of::<u64>()));
             let counted = counter.as_ref().map(Mapping::count);
             let file = File::open(SNAPSHOT_FILE)?.map(HEADER_LEN)?;
+            file.prefer_huge_pages();
             // SAFETY: the bytes are mapped until `file` is dropped, which is along with `snapshot`.
             let bytes = unsafe { &*core::ptr::from_ref(file.bytes()) };
             let snapshot = Snapshot::new(bytes).ok()?;

@@ -1,6 +1,5 @@
 //! What a source's access rule said of a user when the snapshot was made.
 
-use crate::format::note;
 use crate::{Domain, Snapshot, User};
 
 /// The verdict of a source's access rule. It is one of the things that a login must pass: the
@@ -21,11 +20,10 @@ pub enum Access<'a> {
 impl<'a> Snapshot<'a> {
     /// What the access rule of the user's source said.
     pub fn access(&self, user: &User<'a>) -> Access<'a> {
-        let Some(terms) = self.domain_of(user).and_then(|domain| domain.terms()) else {
+        let Some(domain) = self.domain_of(user).filter(|it| it.access_rule().is_some()) else {
             return Access::Undecided;
         };
-        let closed = Some(terms.closed).filter(|reason| !reason.is_empty());
-        match closed.or_else(|| user.notes.value(note::REFUSED)) {
+        match domain.closed().or_else(|| user.notes.refusal()) {
             Some(reason) => Access::Refused { reason },
             None if self.has_unknown_critical_section() => Access::Undecided,
             None => Access::Permitted,
@@ -33,6 +31,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The source that the user came from.
+    #[doc(hidden)]
     pub fn domain_of(&self, user: &User<'_>) -> Option<Domain<'a>> {
         self.domains().nth(user.domain.into())
     }

@@ -14,9 +14,9 @@ pub struct Domain<'a> {
 }
 
 /// What holds for the logins of all of a domain's users.
-pub(crate) struct Terms<'a> {
+struct Terms<'a> {
     rule: &'a [u8],
-    pub(crate) closed: &'a [u8],
+    closed: &'a [u8],
     password_check: &'a [u8],
 }
 
@@ -35,13 +35,13 @@ impl<'a> Domain<'a> {
 
     /// Whether `ALICE` finds `alice`.
     #[inline]
-    pub fn ignores_case(&self) -> bool {
+    fn ignores_case(&self) -> bool {
         self.flags & domain_flag::IGNORE_CASE != 0
     }
 
     /// Whether a name is found only together with the domain's.
     #[inline]
-    pub fn is_qualified_only(&self) -> bool {
+    pub(crate) fn is_qualified_only(&self) -> bool {
         self.flags & domain_flag::QUALIFIED_ONLY != 0
     }
 
@@ -52,7 +52,7 @@ impl<'a> Domain<'a> {
     }
 
     /// Whether `DOMAIN\name` is understood as well as `name@domain`.
-    pub fn takes_backslash(&self) -> bool {
+    fn takes_backslash(&self) -> bool {
         self.flags & domain_flag::BACKSLASH != 0
     }
 
@@ -61,25 +61,22 @@ impl<'a> Domain<'a> {
         Some(self.terms()?.rule)
     }
 
-    /// Why nobody may log in, for whosit's own writer.
-    #[doc(hidden)]
+    /// Why nobody may log in.
     pub fn closed(&self) -> Option<&'a [u8]> {
         Some(self.terms()?.closed).filter(|reason| !reason.is_empty())
     }
 
     /// Where whosit checks these users' passwords. It is empty if nowhere.
-    #[doc(hidden)]
     pub fn password_check(&self) -> &'a [u8] {
         self.terms().map_or(&[], |terms| terms.password_check)
     }
 
-    /// The rules as stored, for whosit's own writer.
-    #[doc(hidden)]
+    /// The rules as stored.
     pub fn flags(&self) -> u8 {
         self.flags
     }
 
-    pub(crate) fn terms(&self) -> Option<Terms<'a>> {
+    fn terms(&self) -> Option<Terms<'a>> {
         let mut rest = self.rest;
         Some(Terms { rule: rest.field()?, closed: rest.field()?, password_check: rest.field()? })
     }

@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::format::{MAX_PROBES, SLOT_LEN, home_slot, tag};
+use crate::prefetch::prefetch;
 
 /// Open addressing with linear probing. Slots are small so that the table stays in the cache, and a
 /// lookup waits for memory once, for the record.
@@ -11,6 +12,12 @@ pub(crate) struct Index<'a>(&'a [[u8; SLOT_LEN]]);
 impl<'a> Index<'a> {
     pub(crate) fn new(section: &'a [u8]) -> Self {
         Self(section.as_chunks().0)
+    }
+
+    /// Starts to fetch the slot at which a search for `hash` begins.
+    #[inline(always)]
+    pub(crate) fn prefetch(self, hash: u32) {
+        prefetch(self.0.as_ptr().wrapping_add(home_slot(hash, self.0.len())).cast());
     }
 
     /// The offset of each record that may be stored under `hash`, in the order in which they were

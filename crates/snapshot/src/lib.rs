@@ -19,6 +19,7 @@ mod current;
 mod domain;
 #[doc(hidden)]
 pub mod format;
+mod header;
 mod index;
 mod maps;
 #[allow(unsafe_code)]
@@ -30,11 +31,17 @@ mod snapshot;
 pub use access::Access;
 #[cfg(feature = "std")]
 pub use current::Current;
-pub use domain::Domain;
 pub use maps::{Automount, Netgroup, NetgroupMember, NetgroupMembers};
 pub use record::{Alias, Gids, Group, Members, Notes, User};
-pub use shadow::{Shadow, Shadows};
-pub use snapshot::{Position, Snapshot};
+pub use snapshot::Snapshot;
+
+// What is hidden, here and elsewhere, is for whosit's own crates, and may change in any release.
+#[doc(hidden)]
+pub use {
+    domain::Domain,
+    shadow::{Shadow, Shadows},
+    snapshot::Position,
+};
 
 /// Why a file cannot be read. An absent user or group is never an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,6 +27,7 @@ pub struct User<'a> {
     /// The login shell, which may be empty.
     pub shell: &'a [u8],
     /// The place of the user's domain in [`Snapshot::domains`](crate::Snapshot::domains).
+    #[doc(hidden)]
     pub domain: u8,
     /// What is known beyond the passwd line.
     pub notes: Notes<'a>,
@@ -59,6 +60,7 @@ pub struct Group<'a> {
     /// The group's id: never 0 or 4294967295.
     pub gid: u32,
     /// The place of the group's domain in [`Snapshot::domains`](crate::Snapshot::domains).
+    #[doc(hidden)]
     pub domain: u8,
     /// What is known beyond the group line.
     pub notes: Notes<'a>,
@@ -140,7 +142,7 @@ impl ExactSizeIterator for Members<'_> {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Alias<'a> {
-    /// A name that obeys the domain's rules for case and qualification.
+    /// A name that obeys its source's rules for case and qualification.
     Short(&'a [u8]),
     /// A mail address or a user principal name: matched whole, in any case.
     Address(&'a [u8]),
@@ -192,11 +194,12 @@ impl<'a> Notes<'a> {
     /// Whoever hands them to sshd must first refuse a user who is disabled, locked or expired,
     /// or whom [`Snapshot::access`](crate::Snapshot::access) or [`hosts`](Self::hosts) rules out.
     pub fn ssh_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.all().filter_map(|(tag, value)| (tag == note::SSH_KEY).then_some(value))
+        self.values(note::SSH_KEY)
     }
 
     /// Whether the user has an entry among the [`Shadows`](crate::Shadows), on a machine that has
     /// that file.
+    #[doc(hidden)]
     pub fn has_shadow(&self) -> bool {
         self.value(note::HAS_SHADOW).is_some()
     }
@@ -204,7 +207,7 @@ impl<'a> Notes<'a> {
     /// The hosts that the user may log in to. If there are none, any will do. Otherwise `!name`
     /// refuses, and then `name` or `*` must match, in any ASCII case.
     pub fn hosts(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.all().filter_map(|(tag, value)| (tag == note::HOST).then_some(value))
+        self.values(note::HOST)
     }
 
     /// For whosit's own writer. [`Snapshot::access`](crate::Snapshot::access) has the whole verdict.
@@ -214,7 +217,11 @@ impl<'a> Notes<'a> {
     }
 
     pub(crate) fn value(&self, wanted: u8) -> Option<&'a [u8]> {
-        self.all().find_map(|(tag, value)| (tag == wanted).then_some(value))
+        self.values(wanted).next()
+    }
+
+    fn values(&self, wanted: u8) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.all().filter_map(move |(tag, value)| (tag == wanted).then_some(value))
     }
 
     fn all(&self) -> impl Iterator<Item = (u8, &'a [u8])> + use<'a> {
@@ -236,7 +243,7 @@ pub(crate) trait Record<'a>: Sized {
 }
 
 impl<'a> Record<'a> for User<'a> {
-    const LINES_AHEAD: usize = 1;
+    const LINES_AHEAD: usize = 2;
 
     #[inline(always)]
     fn read(records: &mut Bytes<'a>) -> Option<Self> {

@@ -2,9 +2,9 @@
 
 use crate::bytes::Bytes;
 use crate::format::section;
+use crate::header::{Header, Section};
 use crate::index::Index;
 use crate::maps::Table;
-use crate::snapshot::{read_extent, read_header};
 use crate::{Access, Error, Snapshot, User};
 
 const SECONDS_IN_A_DAY: u64 = 86_400;
@@ -28,9 +28,9 @@ pub struct Shadow<'a> {
 impl<'a> Shadows<'a> {
     /// Checks the file as [`Snapshot::new`] does.
     pub fn new(file: &'a [u8]) -> Result<Self, Error> {
-        let ((_, mut sections), mut table) = (read_header(file)?, Table::default());
-        while let Some((kind, _flags)) = sections.u32().zip(sections.u32()) {
-            let bytes = read_extent(file, &mut sections).ok_or(Error::Damaged)?;
+        let mut table = Table::default();
+        for section in Header::read(file)?.sections() {
+            let Section { kind, bytes, .. } = section?;
             match kind {
                 section::SHADOWS => table.records = bytes,
                 section::SHADOW_NAMES => table.names = Index::new(bytes),
@@ -69,7 +69,6 @@ impl<'a> Shadows<'a> {
 
     /// The entry as the source gave it. It must be this very person's, so that a file of another
     /// generation lends nobody a namesake's password.
-    #[doc(hidden)]
     pub fn stored(&self, user: &User<'_>) -> Result<Option<Shadow<'a>>, Error> {
         if !user.notes.has_shadow() {
             return Ok(None);

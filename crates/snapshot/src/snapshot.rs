@@ -2,12 +2,15 @@
 
 use crate::bytes::Bytes;
 use crate::case::same_folded;
-use crate::format::{self, HEADER_LEN, hash_id, hash_name, note, section};
+use crate::format::{self, hash_id, hash_name, note, section};
+use crate::header::{Header, Section};
 use crate::index::Index;
 use crate::maps::Table;
 use crate::prefetch::prefetch;
 use crate::record::Record;
 use crate::{Alias, Domain, Error, Group, Notes, User};
+
+const CACHE_LINE_LEN: usize = 64;
 
 /// The users and groups of one generation.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +51,9 @@ impl<'a> Snapshot<'a> {
     /// The rest is checked as it is read, for bounds only. To prove a file whole, compare
     /// [`digest`](Self::digest) with the SHA-256 of all that follows its first 64 bytes.
     pub fn new(file: &'a [u8]) -> Result<Self, Error> {
-        let (digest, mut table) = read_header(file)?;
+        let header = Header::read(file)?;
         let mut snapshot = Self {
-            digest,
+            digest: header.digest,
             domains: Bytes::default(),
             dn_patterns: &[],
             users: Map::default(),
@@ -60,8 +63,8 @@ impl<'a> Snapshot<'a> {
             unknown_critical: false,
             any_qualified_only: false,
         };
-        while let Some((kind, flags)) = table.u32().zip(table.u32()) {
-            let bytes = read_extent(file, &mut table).ok_or(Error::Damaged)?;
+        for section in header.sections() {
+            let Section { kind, flags, bytes } = section?;
             match kind {
                 section::DOMAINS => snapshot.domains = Bytes(bytes),
                 section::DN_PATTERNS => snapshot.dn_patterns = bytes,
@@ -90,6 +93,7 @@ impl<'a> Snapshot<'a> {
 
     /// Whether a newer whosit stored a rule that this release cannot apply. Names still resolve,
     /// but whoever decides on logins must refuse them.
+    #[doc(hidden)]
     pub fn has_unknown_critical_section(&self) -> bool {
         self.unknown_critical
     }
@@ -119,28 +123,31 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The user at `position`, which is then moved on.
+    #[doc(hidden)]
     pub fn next_user(&self, position: &mut Position) -> Option<Result<User<'a>, Error>> {
         self.users.next(position)
     }
 
     /// The group at `position`, which is then moved on.
+    #[doc(hidden)]
     pub fn next_group(&self, position: &mut Position) -> Option<Result<Group<'a>, Error>> {
         self.groups.next(position)
     }
 
-    /// All users, by domain and then by name.
+    /// All users, by source and then by name.
     pub fn users(&self) -> impl Iterator<Item = Result<User<'a>, Error>> + use<'a> {
         let (users, mut position) = (self.users, Position::default());
         core::iter::from_fn(move || users.next(&mut position))
     }
 
-    /// All groups, by domain and then by name.
+    /// All groups, by source and then by name.
     pub fn groups(&self) -> impl Iterator<Item = Result<Group<'a>, Error>> + use<'a> {
         let (groups, mut position) = (self.groups, Position::default());
         core::iter::from_fn(move || groups.next(&mut position))
     }
 
     /// The domains, in the order in which they are searched.
+    #[doc(hidden)]
     #[inline]
     pub fn domains(&self) -> impl Iterator<Item = Domain<'a>> + use<'a> {
         let mut section = self.domains;
@@ -149,6 +156,7 @@ impl<'a> Snapshot<'a> {
 
     /// The distinguished name of the record with this name and these notes, in three pieces that
     /// are to be joined.
+    #[doc(hidden)]
     pub fn dn(&self, name: &'a [u8], notes: Notes<'a>) -> Option<[&'a [u8]; 3]> {
         let mut dn = Bytes(notes.value(note::DN)?);
         let mut pattern = Bytes::at(self.dn_patterns, dn.varint()? as usize)?;
@@ -158,6 +166,8 @@ impl<'a> Snapshot<'a> {
     #[inline(always)]
     fn by_name<R: Record<'a>>(&self, map: &Map<'a>, key: &[u8]) -> Result<Option<R>, Error> {
         let hash = hash_name(key);
+        // A miss searches both indexes, and this way waits for memory once.
+        map.aliases.prefetch(hash);
         match map.find(map.names, hash, |record: &R| self.is_key(record, record.name(), key))? {
             None => self.by_other_name(map, key, hash),
             found => Ok(found),
@@ -232,7 +242,10 @@ impl<'a> Map<'a> {
     ) -> Result<Option<R>, Error> {
         for offset in index.candidates(hash, format::offset_mask(self.records.len())) {
             let mut at = Bytes::at(self.records, offset?).ok_or(Error::Damaged)?;
-            prefetch(at.0, R::LINES_AHEAD);
+            // These would otherwise be fetched only once the head had told their length.
+            for line in 1..=R::LINES_AHEAD {
+                prefetch(at.0.as_ptr().wrapping_add(line * CACHE_LINE_LEN));
+            }
             let record = R::read(&mut at).ok_or(Error::Damaged)?;
             if wanted(&record) {
                 return Ok(Some(record));
@@ -249,37 +262,4 @@ impl<'a> Map<'a> {
         position.0 = self.records.len() - unread;
         Some(record.ok_or(Error::Damaged))
     }
-}
-
-/// Returns the digest and the table of sections.
-pub(crate) fn read_header(file: &[u8]) -> Result<(&[u8; 32], Bytes<'_>), Error> {
-    let mut rest = Bytes(file);
-    if rest.array() != Some(&format::MAGIC) {
-        return Err(Error::NotASnapshot);
-    }
-    match rest.u32().ok_or(Error::WrongLength)? {
-        format::VERSION => {}
-        version => return Err(Error::UnknownVersion(version)),
-    }
-    let (Some(sections), Some(len), Some(digest), Some(check)) =
-        (rest.u32(), rest.u64(), rest.array(), rest.u64())
-    else {
-        return Err(Error::WrongLength);
-    };
-    if len != file.len() as u64 {
-        return Err(Error::WrongLength);
-    }
-    let table = Some(sections as usize)
-        .filter(|&sections| sections <= format::MAX_SECTIONS)
-        .and_then(|sections| rest.take(sections * format::SECTION_ENTRY_LEN));
-    match file.get(..HEADER_LEN - size_of_val(&check)).zip(table) {
-        Some((head, table)) if format::hash_header(head, table) == check => {
-            Ok((digest, Bytes(table)))
-        }
-        _ => Err(Error::Damaged),
-    }
-}
-
-pub(crate) fn read_extent<'a>(file: &'a [u8], table: &mut Bytes<'_>) -> Option<&'a [u8]> {
-    Bytes::at(file, table.u32()? as usize)?.take(table.u32()? as usize)
 }
