@@ -43,7 +43,7 @@ pub struct Automount<'a> {
 
 impl<'a> Snapshot<'a> {
     /// Finds a netgroup by its exact name.
-    pub fn netgroup(&self, name: &[u8]) -> Result<Option<Netgroup<'a>>, Error> {
+    pub fn netgroup_by_name(&self, name: &[u8]) -> Result<Option<Netgroup<'a>>, Error> {
         self.netgroups.find(name, Netgroup::read, |group| group.name == name)
     }
 

@@ -49,7 +49,7 @@ impl Netgroups {
                 let triples = group.triples.iter().map(|it| [&it.host, &it.user, &it.domain]);
                 flat.triples.extend(triples.map(|fields| fields.map(|it| it.as_bytes())));
                 pending.extend(group.nested.iter().map(|it| it.as_bytes()));
-            } else if let Some(group) = snapshot.ok_or(Absence::Failed)?.netgroup(name)? {
+            } else if let Some(group) = snapshot.ok_or(Absence::Failed)?.netgroup_by_name(name)? {
                 for member in group.members() {
                     match member? {
                         NetgroupMember::Triple(triple) => flat.triples.push(triple),

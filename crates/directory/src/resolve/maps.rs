@@ -173,7 +173,7 @@ fn has(snapshot: &Snapshot<'_>, map: MapName, name: &str) -> bool {
         MapName::Shadow => {
             matches!(snapshot.user_by_name(name.as_bytes()), Ok(Some(it)) if it.notes.has_shadow())
         }
-        MapName::Netgroup => matches!(snapshot.netgroup(name.as_bytes()), Ok(Some(_))),
+        MapName::Netgroup => matches!(snapshot.netgroup_by_name(name.as_bytes()), Ok(Some(_))),
         _ => false,
     }
 }

@@ -74,7 +74,7 @@ impl Served {
     }
 
     pub(crate) fn netgroup(&self, name: &str) -> Option<String> {
-        let members = self.snapshot().netgroup(name.as_bytes()).unwrap()?.members();
+        let members = self.snapshot().netgroup_by_name(name.as_bytes()).unwrap()?.members();
         let members = members.map(|member| match member.unwrap() {
             NetgroupMember::Triple(fields) => format!("({})", fields.map(text).join(",")),
             NetgroupMember::Nested(name) => text(name),
@@ -237,7 +237,7 @@ fn no_damage_makes_a_reader_panic_or_gives_an_empty_hash() {
     let mut errors = [0, 0];
     for file in damaged(served.file.clone()) {
         let Ok(snapshot) = Snapshot::new(&file) else { continue };
-        let groups = snapshot.netgroups().chain(snapshot.netgroup(b"ring").transpose());
+        let groups = snapshot.netgroups().chain(snapshot.netgroup_by_name(b"ring").transpose());
         errors[0] += groups.flatten().flat_map(|it| it.members()).filter(Result::is_err).count();
         errors[0] += snapshot.automounts().filter(Result::is_err).count();
     }

@@ -73,7 +73,9 @@ unsafe extern "C" fn _nss_whosit_setnetgrent(name: *const c_char, walk: &mut Wal
     // SAFETY: glibc's contract.
     let name = unsafe { key(name) };
     look_up(Errno::NONE, |generation| {
-        walk.begin(generation.snapshot().netgroup(name)?.ok_or(Failure::NotFound)?.members())
+        walk.begin(
+            generation.snapshot().netgroup_by_name(name)?.ok_or(Failure::NotFound)?.members(),
+        )
     })
 }
 

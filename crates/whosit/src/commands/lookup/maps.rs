@@ -91,7 +91,7 @@ impl<'a> Netgroup<'a> {
                         triples.push(Triple { host, user, domain });
                     }
                     NetgroupMember::Nested(name) if known.insert(name) => {
-                        pending.extend(snapshot.netgroup(name)?);
+                        pending.extend(snapshot.netgroup_by_name(name)?);
                     }
                     NetgroupMember::Nested(_) => {}
                 }

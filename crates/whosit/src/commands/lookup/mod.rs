@@ -52,7 +52,7 @@ pub(crate) fn get(
         }
         Map::Netgroup => {
             let groups =
-                select(keys, snapshot.netgroups(), |key| snapshot.netgroup(key.as_bytes()));
+                select(keys, snapshot.netgroups(), |key| snapshot.netgroup_by_name(key.as_bytes()));
             let groups = groups
                 .and_then(|all| all.into_iter().map(|it| Netgroup::new(&snapshot, it)).collect());
             print::<Netgroup>(groups.map_err(damaged)?, format)?
