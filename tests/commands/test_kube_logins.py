@@ -230,7 +230,10 @@ def test_an_image_in_which_logins_cannot_work_stops_the_pod(start_pod, folder):
         ({config: INCLUDE}, "add `UsePAM yes`"),
         ({site: "usepam=no\n"}, "site.conf switches PAM off"),
         ({site: "AuthorizedKeysCommand /bin/keys\n"}, "the AuthorizedKeysCommand `/bin/keys`"),
-        ({early: SSS_COMMAND}, "00-sss.conf has an AuthorizedKeysCommand, and sshd reads it before"),
+        (
+            {early: SSS_COMMAND},
+            "00-sss.conf has an AuthorizedKeysCommand, and sshd reads it before",
+        ),
         ({site: "Match Group guests\nPAMServiceName guests\n"}, "site.conf has a PAMServiceName"),
         ({"etc/pam.d/sshd": "auth required pam_deny.so\n"}, "cannot edit /etc/pam.d/sshd"),
         ({"etc/pam.d/sshd": Path("gone")}, "this image has no /etc/pam.d/sshd"),
