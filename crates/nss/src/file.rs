@@ -102,7 +102,7 @@ impl Mapping {
     }
 
     /// A file that has left the page cache, as after a reboot, otherwise comes back in small pages.
-    /// Those cost each process hundreds of faults, and each lookup a walk of the page tables.
+    /// Those cost each process more faults, and each lookup a walk of the page tables.
     pub(crate) fn prefer_huge_pages(&self) {
         if self.len >= HUGE_PAGE_LEN {
             // SAFETY: the range is ours, and the advice changes no byte of it. A kernel may refuse.
