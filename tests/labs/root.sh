@@ -5,6 +5,7 @@
 #
 # A finished root is never changed, because running sandboxes have it as their lower layer.
 # A list that has only grown starts from a copy of the last root, so a new package is cheap.
+# Any other starts from a copy of the minimal root, if it has that root's suite.
 set -euo pipefail
 
 labs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
@@ -19,6 +20,11 @@ die() {
 # The list without comments or order: "suite=NAME" and the packages, one a line.
 recipe() {
 	sed -e 's/#.*//' -e 's/^suite */suite=/' "$1" | xargs -n1 | LC_ALL=C sort -u
+}
+
+# includes RECIPE OTHER_RECIPE
+includes() {
+	[[ -z $(LC_ALL=C comm -13 <(echo "$1") <(echo "$2")) ]]
 }
 
 # Prints nothing on Ubuntu, where mmdebstrap's own default then applies.
@@ -56,9 +62,9 @@ add_packages() {
 
 # Runs in namespaces of its own, so that no mount or process of a build outlives it.
 build() {
-	local new=$1 last=$2 packages
-	if [[ -e $last/recipe && -z $(LC_ALL=C comm -23 "$last/recipe" "$new/recipe") ]]; then
-		cp -a --reflink=auto "$last/fs" "$new/fs"
+	local new=$1 start=$2 packages
+	if [[ -n $start ]]; then
+		cp -a --reflink=auto "$start" "$new/fs"
 	else
 		bootstrap "$(sed -n 's/^suite=//p' "$new/recipe")" "$new/fs"
 	fi
@@ -69,7 +75,7 @@ build() {
 main() {
 	[[ $# == 1 && -f $labs/roots/$1.list ]] || die "usage: root.sh NAME, for a roots/NAME.list"
 	((EUID == 0)) || die "needs root"
-	local name=$1 home=$WHOSIT_CACHE/roots/$1 wanted digest last old
+	local name=$1 home=$WHOSIT_CACHE/roots/$1 wanted digest last old start=
 	wanted=$(recipe "$labs/roots/$name.list")
 	digest=$(sha256sum <<<"$wanted" | cut -c1-12)
 
@@ -85,8 +91,13 @@ main() {
 		mkdir "$home/new"
 		echo "$wanted" >"$home/new/recipe"
 		last=$(realpath -m "$home/last")
+		if [[ -e $last/recipe ]] && includes "$wanted" "$(<"$last/recipe")"; then
+			start=$last/fs
+		elif [[ $name != minimal ]] && includes "$wanted" "$(recipe "$labs/roots/minimal.list")"; then
+			start=$("$labs/root.sh" minimal)
+		fi
 		setpriv --pdeathsig KILL unshare --mount --pid --fork --kill-child --mount-proc \
-			"$labs/root.sh" --build "$home/new" "$last" </dev/null >"$home/build.log" 2>&1 || {
+			"$labs/root.sh" --build "$home/new" "$start" </dev/null >"$home/build.log" 2>&1 || {
 			tail -n 30 "$home/build.log" >&2
 			die "could not build $name"
 		}
