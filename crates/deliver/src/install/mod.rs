@@ -60,9 +60,17 @@ pub(crate) fn run(command: &mut Command) -> Result<String, Error> {
 
 /// Open to all, whatever the umask.
 pub(crate) fn make_dir(path: &Path) -> Result<(), Error> {
-    let made = fs::create_dir_all(path);
+    let made = create_missing(path);
     made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755)))
         .map_err(failed("create", path))
+}
+
+/// Each folder that this makes is open to all. Those that are there keep their mode.
+fn create_missing(path: &Path) -> io::Result<()> {
+    let is_missing = |above: &&Path| !above.as_os_str().is_empty() && !above.exists();
+    let missing = Vec::from_iter(path.ancestors().take_while(is_missing));
+    fs::create_dir_all(path)?;
+    missing.iter().try_for_each(|made| fs::set_permissions(made, Permissions::from_mode(0o755)))
 }
 
 fn remove(path: PathBuf) -> Result<Change, Error> {
@@ -87,7 +95,7 @@ fn replace_as(path: PathBuf, bytes: &[u8], mode: u32) -> Result<Change, Error> {
     }
     let write = || {
         let dir = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(dir)?;
+        create_missing(dir)?;
         let mut new = tempfile::Builder::new().prefix(".whosit").tempfile_in(dir)?;
         new.write_all(bytes)?;
         let file = new.as_file();
