@@ -30,6 +30,8 @@ parents() {
 			mount=$(findmnt -nf -t cgroup -O "$controllers" -o TARGET) ||
 				cannot "the cgroup hierarchy $controllers is not mounted"
 			echo "$mount${path%/}"
+		elif mount=$(findmnt -nf -t cgroup2 -o TARGET); then
+			echo "$mount${path%/}"
 		fi
 	done </proc/self/cgroup
 }

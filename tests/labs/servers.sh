@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fetches servers from conda-forge, and prints a HOST:/labs/NAME line for each, as a prepare.sh does.
+# Fetches servers or libraries from conda-forge, and prints a HOST:/labs/NAME line for each, as a
+# prepare.sh does.
 #
 #   servers.sh NAME...
 set -euo pipefail
@@ -7,7 +8,8 @@ labs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck source=tests/labs/cache.sh
 . "$labs/cache.sh"
 
-declare -A versions=([seaweedfs]=4.18 [nginx]=1.31.1 [consul]=1.7.3 [nomad]=1.11.3 [nodejs]=24.16.0)
+declare -A versions=([seaweedfs]=4.18 [nginx]=1.31.1 [consul]=1.7.3 [nomad]=1.11.3 [nodejs]=24.16.0
+	[libgcc]=16.2.0)
 
 home=$WHOSIT_CACHE/stores
 mkdir -p "$home"

@@ -15,6 +15,8 @@ home=$WHOSIT_CACHE/sysroots
 machine=$(uname -m)
 package="sysroot_linux-${machine/x86_64/64}=$version"
 
+# scripts/build asks as a user, who cannot take a lock that root has made.
+[[ ! -d $home/$version ]] || exec echo "$home/$version"
 mkdir -p "$home"
 exec 9>"$home/lock"
 flock 9
