@@ -43,6 +43,9 @@ impl<'a> Policy<'a> {
         let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
         let mut policy = Self { file, ..Self::NONE };
         for (line, text) in lines(file) {
+            if text.contains(&0) {
+                return Err(PolicyError { line, problem: "save the file as UTF-8" });
+            }
             let setting = setting(text).ok_or("write KEY = VALUE, with a value");
             let set = setting.and_then(|(key, value)| policy.set(key, value, line));
             set.map_err(|problem| PolicyError { line, problem })?;
@@ -69,6 +72,19 @@ impl<'a> Policy<'a> {
     fn set(&mut self, key: &'a [u8], value: &'a [u8], line: usize) -> Result<(), &'static str> {
         let path = || is_plain_path(value).then_some(value).ok_or("give a plain absolute path");
         match key {
+            // Each would be taken for one group, which nobody is in.
+            b"allow_group" if value.contains(&b',') => {
+                return Err("give each group an allow_group line of its own");
+            }
+            b"allow_group" if matches!(value, [b'"', .., b'"'] | [b'\'', .., b'\'']) => {
+                return Err("write the group's name without quotes");
+            }
+            _ if matches!(value, [0xc2, 0xa0, ..] | [.., 0xc2, 0xa0]) => {
+                return Err("the line has U+00A0, which only looks like a space");
+            }
+            _ if value.windows(3).any(|it| matches!(it, [b' ' | b'\t', b'#', b' '])) => {
+                return Err("give the comment a line of its own");
+            }
             b"allow_group" => return Ok(()),
             b"home_root" if self.values(key, line).nth(MAX_HOME_ROOTS - 1).is_some() => {
                 return Err("home_root may be given at most 8 times");
@@ -147,6 +163,11 @@ mod tests {
             ("allow_groups = hpc", 1),
             ("# none\nallow_group =", 2),
             ("allow_group hpc", 1),
+            ("allow_group = hpc, staff", 1),
+            ("allow_group = \"domain users\"", 1),
+            ("allow_group = hpc # the cluster's", 1),
+            ("homes = no\nhome_root = /home  # shared", 2),
+            ("allow_group =\u{a0}hpc", 1),
             ("max_age = 1h", 1),
             ("max_age = 0", 1),
             ("max_age = 99999999999999999999", 1),
