@@ -23,7 +23,7 @@ pub use services::Services;
 pub const SUBCOMMAND: &str = "ask-host";
 
 /// More than a snapshot holds, so a listing that gets here would never end.
-const MAX_LISTED: usize = 4_000_000;
+const MAX_LISTED: usize = 5_000_000;
 
 /// Bytes that are not UTF-8 become U+FFFD, here and in [`Group`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,7 +15,21 @@ pub(crate) fn read(document: &str, first_line: usize) -> Result<Value, Refusal> 
     // Read again at its place in the file, so that the error has the file's line.
     parse(document)
         .or_else(|_| parse(&("\n".repeat(first_line - 1) + document)))
-        .map_err(|error| Refusal(format!("neither YAML nor JSON: {error}")))
+        .map_err(|error| Refusal(explain(&error)))
+}
+
+/// The parser's own words for its budgets name neither a limit nor a cure.
+fn explain(error: &serde_saphyr::Error) -> String {
+    let text = error.to_string();
+    if !["budget breached", "recursion limit", "alias replay"].iter().any(|it| text.starts_with(it))
+    {
+        return format!("neither YAML nor JSON: {text}");
+    }
+    format!(
+        "line {}: with its aliases unfolded, a document may have 64 levels, 250000 values and \
+         64 MiB of text; split it",
+        error.location().map_or(1, |it| it.line())
+    )
 }
 
 pub(crate) fn write(value: &Value) -> String {

@@ -147,6 +147,7 @@ impl<'a> Parser<'a> {
         let mut record: Option<Record> = None;
         let mut after_blank = true;
         let mut is_double_spaced = None;
+        let (mut len, mut values) = (0, 0);
         while self.next_line()? {
             let line = self.line.trim_ascii_end();
             if line.is_empty() || line.starts_with(b"#") {
@@ -159,8 +160,8 @@ impl<'a> Parser<'a> {
             let is_note = after_blank && NOTES.iter().any(|note| is(note));
             if let Some(Record { entry, .. }) = &record {
                 let is_gap = !*is_double_spaced.get_or_insert(after_blank) && after_blank;
-                let has_class = entry.values("objectClass").next().is_some();
-                self.lost_dn = is_gap && (name.is_none() || is("objectClass") && has_class);
+                let has_class = || entry.values("objectClass").next().is_some();
+                self.lost_dn = is_gap && (name.is_none() || is("objectClass") && has_class());
                 if is("dn") || is_note || self.lost_dn {
                     self.put_back = true;
                     break;
@@ -180,6 +181,10 @@ impl<'a> Parser<'a> {
                     fault,
                 });
             } else if let Some(record) = &mut record {
+                (len, values) = (len + line.len(), values + 1);
+                if len > MAX_ENTRY_LEN || values > MAX_VALUES {
+                    return Err(self.lines.error_at(record.entry.line, ENTRY_TOO_LARGE));
+                }
                 self.add_line(record)?;
             } else if is_note {
                 self.read_note()?;
@@ -281,6 +286,12 @@ impl<'a> Parser<'a> {
         }
     }
 }
+
+/// As for a server's reply. They leave room for a group of every user.
+const MAX_ENTRY_LEN: usize = 512 << 20;
+const MAX_VALUES: usize = 6_000_000;
+const ENTRY_TOO_LARGE: &str = "the entry has more than 6000000 values or 512 MiB, which is \
+    whosit's limit; check that each entry starts with `dn:`";
 
 /// What ldapsearch writes outside entries.
 const NOTES: [&str; 8] =

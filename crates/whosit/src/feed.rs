@@ -1,6 +1,7 @@
 //! What the commands that write share: the store's clients, the way from what the sources gave to a
 //! proposal, and the note of a failure.
 
+use anyhow::Context;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use whosit_config::{Config, Fleet};
@@ -92,7 +93,8 @@ pub(crate) fn resolve(
         if let (Slices::Learn, Some(mapping)) = (slices, &domain.rules.id_mapping) {
             findings.extend(resolver.slices.learn(&domain.name, mapping, &entries, sssd_id)?);
         }
-        resolver.add(&domain.name, &domain.rules, entries)?;
+        let added = resolver.add(&domain.name, &domain.rules, entries);
+        added.with_context(|| domain.source.to_string())?;
     }
     let mut resolved = resolver.finish();
     config.scope.as_ref().map_or(Ok(()), |scope| resolved.narrow(scope))?;

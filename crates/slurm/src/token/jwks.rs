@@ -25,7 +25,7 @@ impl KeySet {
         let set: Value = serde_json::from_slice(text).unwrap_or_default();
         let keys = set["keys"].as_array().ok_or("it is not a JSON Web Key Set")?;
         if keys.len() > MAX_KEYS {
-            return Err(format!("it has more than {MAX_KEYS} keys"));
+            return Err(format!("it has more than {MAX_KEYS} keys; publish only those in use"));
         }
         Ok(Self(keys.iter().filter_map(PublicKey::parse).collect()))
     }

@@ -119,6 +119,21 @@ fn no_alias_or_uid_leads_to_a_system_account() {
 }
 
 #[test]
+fn a_token_a_name_or_a_set_of_keys_past_its_limit_is_refused() {
+    let lab = Lab::new(json!({}), [("", vec![user("alice", 5001)])]);
+    let padded = |len| json!({"sub": "alice", "padding": "x".repeat(len)});
+    assert_eq!(lab.uid(padded(48_000)), Ok(5001));
+    assert_eq!(lab.uid(padded(49_200)), Err(Cause::Malformed));
+    assert_ne!(lab.uid(json!({"sub": "a".repeat(512)})), Err(Cause::Claim));
+    assert_eq!(lab.uid(json!({"sub": "a".repeat(513)})), Err(Cause::Claim));
+
+    let keys = |count| json!({"keys": vec![json!({}); count]}).to_string();
+    let refusal = |count| super::jwks::KeySet::parse(keys(count).as_bytes()).err();
+    assert_eq!(refusal(100), None);
+    assert!(refusal(101).unwrap().contains("100 keys"));
+}
+
+#[test]
 fn a_damaged_token_is_refused_wherever_the_damage_is() {
     let lab = Lab::new(json!({}), [("x.org", vec![user("alice", 52001)])]);
     let token = lab.token(json!({"sub": "alice"}));

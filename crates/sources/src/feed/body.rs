@@ -70,7 +70,7 @@ fn drain<R: Read>(
             ));
         }
         if bytes.len() as u64 > MAX_LEN {
-            return Err("it unpacks to more than 2 GiB, which is whosit's limit".into());
+            return Err("it unpacks to more than 2 GiB, which is whosit's limit; serve less".into());
         }
     }
     Ok(bytes)

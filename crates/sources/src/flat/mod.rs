@@ -134,7 +134,9 @@ pub(crate) fn automount_maps(mut master: Lines<'_>) -> Result<BTreeSet<String>, 
         let entry = automount(Automount::MASTER, text.trim_ascii()).ok();
         names.extend(entry.and_then(|it| map_file(&it.location).map(str::to_owned)));
         if names.len() > MAX_AUTOMOUNT_MAPS {
-            return Err(master.error("it names more than 10000 maps, which is whosit's limit"));
+            return Err(
+                master.error("it names more than 10000 maps, which is whosit's limit; merge some")
+            );
         }
     }
     Ok(names)
