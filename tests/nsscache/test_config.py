@@ -68,7 +68,7 @@ def test_every_setting_has_a_verdict(check):
         ("ldap_uidattr = mail", "ignored", "no map reads it here"),
         ("[shadow]\nldap_filter = (a=b)", "ignored", "not in `maps`"),
         ("[Passwd]\nldap_offset = 5", "ignored", "in lower case"),
-        ("ldap_offset = 1000 # why", "refused", "a comment cannot follow"),
+        ("ldap_offset = 1000 # why", "refused", "does not start a comment"),
         ("ldap_scope = all", "refused", "not one of"),
         ("ldap_base = ou=Twice", "refused", ":12 sets `ldap_base` already"),
         ("[group]", "refused", "already"),

@@ -4,14 +4,17 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use whosit_directory::MapName;
+use whosit_net::text::{self, Limit};
 
 use crate::note::{Note, Place};
 
-const MAX_LEN: usize = 1 << 20;
+const LIMIT: Limit = Limit { mebibytes: 1, cure: "if it is a dump, give it to --from" };
 
 pub(crate) struct File {
     pub(crate) path: PathBuf,
     pub(crate) text: String,
+    /// The offset of each line feed.
+    line_ends: Vec<usize>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -25,7 +28,7 @@ impl File {
     /// Any mode and owner will do: Kubernetes chooses those of a mounted Secret.
     pub(crate) fn read(path: &Path) -> Result<Self, Note> {
         let refused = |reason: String| Note::refused(place(path, None), "", reason);
-        let bytes = read_start(path, MAX_LEN + 1).map_err(|error| {
+        let bytes = LIMIT.read(path).map_err(|error| {
             let cure = match error.kind() {
                 io::ErrorKind::NotFound => "; name a config with --config, or a source with --from",
                 io::ErrorKind::PermissionDenied => "; run as a user who may read it",
@@ -33,18 +36,16 @@ impl File {
             };
             refused(format!("cannot read the config: {error}{cure}"))
         })?;
-        if bytes.len() > MAX_LEN {
-            return Err(refused("a config may be 1 MiB at most; for a dump, use --from".into()));
+        if text::decode(&bytes).contains('\0') {
+            return Err(refused("this is not text; save it as UTF-8".into()));
         }
         Ok(Self::decode(path, &bytes))
     }
 
-    fn decode(path: &Path, bytes: &[u8]) -> Self {
-        let text = match encoding_rs::Encoding::for_bom(bytes) {
-            Some((encoding, mark)) => encoding.decode_without_bom_handling(&bytes[mark..]).0,
-            None => whosit_sources::decode_text(bytes),
-        };
-        Self { path: path.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Self {
+        let text = text::decode(bytes).into_owned();
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        Self { path: path.to_owned(), text, line_ends }
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -72,28 +73,24 @@ impl File {
     }
 
     pub(crate) fn place_at(&self, offset: usize) -> Place {
-        let before = self.text.as_bytes().get(..offset).unwrap_or_default();
-        self.place(Some(1 + before.iter().filter(|&&byte| byte == b'\n').count()))
+        self.place(Some(1 + self.line_ends.partition_point(|&end| end < offset)))
     }
 }
 
 /// Whether `path` is a config, as against a dump: no line of LDIF starts with a bracket. Looking
 /// into a pipe would use it up, so a pipe is taken for a dump.
 pub(crate) fn is_config(path: &Path) -> bool {
-    path.is_file()
-        && read_start(path, 1 << 16).is_ok_and(|bytes| {
-            let file = File::decode(path, &bytes);
-            let mut lines = file.text.lines().map(str::trim);
-            lines
-                .find(|line| !line.is_empty() && !line.starts_with(['#', ';']))
-                .is_some_and(|line| line.starts_with('['))
-        })
-}
-
-fn read_start(path: &Path, len: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(len as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    let mut start = Vec::new();
+    let read = |file: std::fs::File| file.take(1 << 16).read_to_end(&mut start);
+    if !path.is_file() || std::fs::File::open(path).and_then(read).is_err() {
+        return false;
+    }
+    let is_telling = |line: &&str| !line.is_empty() && !line.starts_with(['#', ';']);
+    text::decode(&start)
+        .lines()
+        .map(str::trim)
+        .find(is_telling)
+        .is_some_and(|it| it.starts_with('['))
 }
 
 fn place(path: &Path, line: Option<usize>) -> Place {

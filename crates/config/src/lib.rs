@@ -9,10 +9,12 @@ mod file;
 mod fleet;
 mod homes;
 mod include;
+mod ini;
 mod native;
 mod note;
 mod nsscache;
 mod serve;
+mod setting;
 pub mod slurm;
 mod sssd;
 mod table;
@@ -83,10 +85,7 @@ fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Config {
     match file.format() {
         Format::Whosit => native::read(file, notes, losses).unwrap_or_default(),
         Format::Nsscache => nsscache::read(file, notes),
-        Format::Sssd => {
-            losses.extend(sssd::losses::find(file));
-            Config { domains: sssd::read(file, notes), ..Config::default() }
-        }
+        Format::Sssd => Config { domains: sssd::read(file, notes, losses), ..Config::default() },
     }
 }
 

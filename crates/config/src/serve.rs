@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
 use crate::Homes;
+use crate::setting::{Fault, address, anchor, check_seconds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,24 +60,16 @@ impl Serve {
         self.token_file.is_some() || self.anonymous
     }
 
-    /// Relative paths start from `dir`. An error has the key that is at fault, and why.
-    pub(crate) fn check(
-        &mut self,
-        dir: &Path,
-        is_publisher: bool,
-    ) -> Result<(), (&'static str, String)> {
+    /// Relative paths start from `dir`.
+    pub(crate) fn check(&mut self, dir: &Path, is_publisher: bool) -> Result<(), Fault> {
         let files = [&mut self.cert_file, &mut self.key_file, &mut self.token_file];
-        for path in files.into_iter().chain([&mut self.nscd_socket, &mut self.files_dir]) {
-            *path = path.take().map(|path| dir.join(path));
-        }
+        anchor(dir, files.into_iter().chain([&mut self.nscd_socket, &mut self.files_dir]));
+        check_seconds("poll_interval", self.poll_interval)?;
+        check_seconds("full_read", self.full_read)?;
+        check_seconds("heartbeat", self.heartbeat)?;
         let access = if self.anonymous { "anonymous" } else { "token_file" };
-        let is_period = |seconds| (0.05..=604_800.0).contains(&seconds);
-        let period = "it must be from 0.05 seconds to 604800, which is a week";
         let no_port = "it needs a port; add `listen`, such as \"0.0.0.0:9470\"";
         let faults = [
-            (!is_period(self.poll_interval), "poll_interval", period),
-            (!is_period(self.full_read), "full_read", period),
-            (!is_period(self.heartbeat), "heartbeat", period),
             (self.max_connections == 0, "max_connections", "it must be 1 or more"),
             (
                 self.key_file.is_some() && self.cert_file.is_none(),
@@ -101,14 +94,4 @@ impl Serve {
         let fault = fault.or_else(|| self.homes.as_ref()?.fault());
         fault.map_or(Ok(()), |(key, problem)| Err((key, problem.into())))
     }
-}
-
-pub(crate) fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SocketAddr>, D::Error> {
-    let address = String::deserialize(from).ok().and_then(|text| text.parse().ok());
-    address.map(Some).ok_or_else(|| {
-        de::Error::custom(
-            "`listen` takes an IP address and a port in quotes, such as \"127.0.0.1:9470\", \
-             \"0.0.0.0:9470\" or \"[::]:9470\"",
-        )
-    })
 }

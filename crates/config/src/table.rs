@@ -22,6 +22,7 @@ use whosit_sources::{
 };
 
 use crate::Domain;
+use crate::setting::anchor;
 pub(crate) use access::AccessTable;
 use feed::{Kind, local_path};
 
@@ -119,11 +120,7 @@ impl SourceTable {
         let tls = &mut self.tls;
         let paths = [&mut tls.ca_file, &mut tls.ca_dir, &mut tls.cert_file, &mut tls.key_file];
         let secrets = [&mut self.password_file, &mut self.token_file, &mut self.credentials_file];
-        for path in
-            paths.into_iter().chain(secrets).chain([&mut self.kerberos.keytab_file]).flatten()
-        {
-            *path = dir.join(&*path);
-        }
+        anchor(dir, paths.into_iter().chain(secrets).chain([&mut self.kerberos.keytab_file]));
         // Locations are beneath `from`, if there is one.
         let own = self.locations.values_mut().filter(|_| self.from.is_empty()).collect::<Vec<_>>();
         let is_path = |place: &str| !place.contains("://") && !place.starts_with(Nss::PREFIX);

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use whosit_net::text::Limit;
+
 use crate::{Error, failed};
 
 const MAX_LINKS: usize = 40;
@@ -61,7 +63,7 @@ impl Root<'_> {
         let path = self.resolve("/etc/nsswitch.conf")?;
         // SUSE ships the file in /usr/etc, and one in /etc replaces it whole.
         for source in [&path, &self.resolve("/usr/etc/nsswitch.conf")?] {
-            match fs::read(source) {
+            match Limit::WRITTEN.read(source) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 read => return Ok((path.clone(), read.map_err(failed("read", source))?)),
             }

@@ -15,11 +15,14 @@ pub mod server;
 mod signing;
 mod socket;
 mod srv;
+pub mod text;
 mod tls;
 mod verifier;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use zeroize::Zeroizing;
 
 pub use api::{JsonApi, JsonReply};
 pub use caller::Caller;
@@ -40,33 +43,36 @@ pub struct FileError {
 }
 
 impl FileError {
-    fn new(path: &std::path::Path, problem: impl Into<String>) -> Self {
+    fn new(path: &Path, problem: impl Into<String>) -> Self {
         Self { path: path.to_owned(), problem: problem.into() }
     }
 }
 
-/// Reads a file that is known to be small, and refuses one that is not.
-fn read_small(path: &std::path::Path, what: &str) -> Result<Vec<u8>, FileError> {
-    use std::io::Read;
-    const LIMIT: u64 = 4 << 20;
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes))
-        .map_err(|error| FileError::new(path, format!("cannot read the {what}: {error}")))?;
-    if bytes.len() as u64 > LIMIT {
-        return Err(FileError::new(path, format!("over 4 MiB is too large for a {what}")));
-    }
-    Ok(bytes)
+/// A file of passwords, tokens, keys or certificates.
+fn read_small(path: &Path, what: &str) -> Result<Zeroizing<Vec<u8>>, FileError> {
+    let limit = text::Limit { mebibytes: 4, ..text::Limit::WRITTEN };
+    let failed = |error| FileError::new(path, format!("cannot read the {what}: {error}"));
+    limit.read(path).map(Zeroizing::new).map_err(failed)
 }
 
-/// A small file of secrets, as UTF-8 or, after a byte order mark, as UTF-16.
-fn read_text(path: &std::path::Path, what: &str) -> Result<Secret, FileError> {
-    let bytes = zeroize::Zeroizing::new(read_small(path, what)?);
-    Ok(Secret::new(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+fn read_text(path: &Path, what: &str) -> Result<Secret, FileError> {
+    Ok(Secret::new(text::decode(&read_small(path, what)?).into_owned()))
+}
+
+/// PEM without the blanks that it gains in YAML, in mail or on a web page.
+fn tidy_pem(bytes: &[u8]) -> Zeroizing<Vec<u8>> {
+    let text = Secret::new(text::decode(bytes).into_owned());
+    let mut pem = Zeroizing::new(Vec::with_capacity(text.expose().len() + 1));
+    pem.extend(text.expose().lines().flat_map(|line| line.trim().bytes().chain(*b"\n")));
+    pem
 }
 
 fn too_large(limit: u64) -> String {
-    format!("it is larger than the {limit} bytes that are expected")
+    let size = match limit {
+        _ if limit > 0 && limit.is_multiple_of(1 << 20) => format!("{} MiB", limit >> 20),
+        _ => format!("{limit} bytes"),
+    };
+    format!("it is larger than the {size} that it may have; check what is served there")
 }
 
 /// For values that are only ever replaced whole, which a panic cannot leave half done.

@@ -34,22 +34,33 @@ pub enum Password {
 }
 
 impl Password {
-    /// Editors add a line end, and some a byte order mark. Spaces may be meant, and are kept.
+    /// Editors add blank lines, and some a byte order mark. Spaces may be meant, and are kept.
     pub fn read(&self) -> Result<Secret, FileError> {
         let path = match self {
             Self::Inline(secret) => return Ok(secret.clone()),
             Self::File(path) => path,
         };
-        let bytes = Zeroizing::new(read_small(path, "password file")?);
-        let text = std::str::from_utf8(&bytes).map_err(|_| {
-            FileError::new(path, "the password is not UTF-8; save the file as UTF-8")
-        })?;
-        match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+        let bytes = read_small(path, "password file")?;
+        // A guess at another encoding would make it another password.
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        let text = Secret::new(text.into_owned());
+        if is_damaged || text.expose().contains('\0') {
+            return Err(FileError::new(path, "the password is not UTF-8; save the file as UTF-8"));
+        }
+        match without_blank_lines(text.expose()) {
             // Many servers take a DN with no password for an anonymous bind, and say it worked.
             "" => Err(FileError::new(path, "the password file is empty; put the password in it")),
             password => Ok(Secret::new(password.to_owned())),
         }
     }
+}
+
+fn without_blank_lines(text: &str) -> &str {
+    const ENDS: [char; 2] = ['\r', '\n'];
+    let (first, last) = (text.len() - text.trim_start().len(), text.trim_end().len());
+    let start = text[..first].rfind(ENDS).map_or(0, |at| at + 1);
+    let end = text[last..].find(ENDS).map_or(text.len(), |at| last + at);
+    text.get(start..end).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -65,6 +76,7 @@ mod tests {
     #[test]
     fn line_ends_and_a_bom_go_and_spaces_stay() {
         assert_eq!(read("\u{feff} pass word \r\n").unwrap().expose(), " pass word ");
+        assert_eq!(read(" \n\n pass word \n\t\n").unwrap().expose(), " pass word ");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
 use zeroize::Zeroizing;
 
-use crate::{FileError, Secret, read_small};
+use crate::{FileError, Secret, read_small, read_text, tidy_pem};
 
 const PREFIX: &str = "ed25519:";
 
@@ -26,9 +26,8 @@ impl SigningKey {
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let bytes = Zeroizing::new(read_small(path, "signing key")?);
-        let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let der = PrivatePkcs8KeyDer::from_pem_slice(pem).ok().map(Zeroizing::new);
+        let pem = tidy_pem(&read_small(path, "signing key")?);
+        let der = PrivatePkcs8KeyDer::from_pem_slice(&pem).ok().map(Zeroizing::new);
         let pair = der.and_then(|der| Ed25519KeyPair::from_pkcs8(der.secret_pkcs8_der()).ok());
         pair.map(Self).ok_or_else(|| {
             let problem = if pem.starts_with(PREFIX.as_bytes()) {
@@ -57,10 +56,9 @@ pub struct PublicKey(Vec<u8>);
 impl PublicKey {
     /// One key to a line. Empty lines and comments are passed over.
     pub fn read_all(path: &Path) -> Result<Vec<Self>, FileError> {
-        let bytes = read_small(path, "file of trusted keys")?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = read_text(path, "file of trusted keys")?;
         let mut keys = Vec::new();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in text.expose().lines().zip(1..) {
             if let Some(word) = line.split_whitespace().next().filter(|it| !it.starts_with('#')) {
                 let refused = |problem| FileError::new(path, format!("line {number}: {problem}"));
                 keys.push(word.parse().map_err(refused)?);

@@ -15,7 +15,7 @@ use rustls::{CertificateError, ClientConfig, ClientConnection};
 use serde::{Deserialize, Serialize};
 
 use crate::verifier::{Trust, Verifier};
-use crate::{FileError, Socket, read_small};
+use crate::{FileError, Socket, read_small, tidy_pem};
 
 pub type TlsStream = rustls::StreamOwned<ClientConnection, Socket>;
 
@@ -113,7 +113,7 @@ pub(crate) fn identity(
 ) -> Result<CertifiedKey, FileError> {
     let chain = certificates(cert, &format!("{side} certificate"))?;
     let path = key.unwrap_or(cert);
-    let bytes = zeroize::Zeroizing::new(read_small(path, &format!("{side} key"))?);
+    let bytes = tidy_pem(&read_small(path, &format!("{side} key"))?);
     let key = PrivateKeyDer::from_pem_slice(&bytes).map_err(|_| {
         FileError::new(path, "no private key found; it must be PEM, with no passphrase")
     })?;
@@ -256,10 +256,9 @@ pub(crate) fn certificates(
 
     let bytes = read_small(path, what)?;
     if x509_cert::Certificate::from_der(&bytes).is_ok() {
-        return Ok(vec![bytes.into()]);
+        return Ok(vec![bytes.to_vec().into()]);
     }
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    match CertificateDer::pem_slice_iter(text).collect::<Result<Vec<_>, _>>() {
+    match CertificateDer::pem_slice_iter(&tidy_pem(&bytes)).collect::<Result<Vec<_>, _>>() {
         Ok(found) if !found.is_empty() => Ok(found),
         _ => Err(FileError::new(path, format!("the {what} is neither PEM nor DER certificates"))),
     }

@@ -2,7 +2,7 @@
 
 /// Why a permission escalates, if it does. `iam.googleapis.com/roles.create` is another spelling
 /// of `iam.roles.create`.
-pub fn permission(name: &str) -> Option<&'static str> {
+pub(crate) fn permission(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase().replace(".googleapis.com/", ".");
     let name = name.replace("cloudresourcemanager.", "resourcemanager.");
     // The Open Front End gives each cluster its own subscription.
@@ -20,7 +20,7 @@ pub fn permission(name: &str) -> Option<&'static str> {
 }
 
 /// Why a predefined role is too wide to bind, if it is.
-pub fn role(name: &str) -> Option<&'static str> {
+pub(crate) fn role(name: &str) -> Option<&'static str> {
     match name.strip_prefix("roles/")?.to_ascii_lowercase().as_str() {
         "owner" | "editor" | "viewer" | "admin" | "writer" | "reader" => {
             Some("is a basic role, which spans all services")

@@ -3,26 +3,24 @@
 #![forbid(unsafe_code)]
 
 mod blueprint;
-pub mod denylist;
+mod denylist;
 pub mod derive;
 pub mod drift;
 pub mod explain;
 mod folder;
 pub mod gcloud;
-pub mod names;
+mod names;
 mod plan;
 mod profile;
 mod read;
 pub mod sweep;
 pub mod table;
 mod terraform;
-pub mod text;
 
 pub use blueprint::Blueprint;
 pub use folder::WriteError;
 pub use plan::{
-    ACT_AS_ROLE, BASELINE_ROLES, Binding, BindingKind, Condition, Grant, Identity, Plan, Role,
-    Scoped,
+    BASELINE_ROLES, Binding, BindingKind, Condition, Grant, Identity, Plan, Role, Scoped,
 };
 pub use profile::{Flag, Profile};
 pub use read::Problem;

@@ -6,18 +6,18 @@ use regex_lite::Regex;
 
 /// How the description of a built-in profile's role starts, and that of a custom profile's. They
 /// are Cluster Toolkit's words, by which either tool's clean-up knows the other's roles.
-pub const DESCRIPTION_STARTS: [&str; 2] =
+pub(crate) const DESCRIPTION_STARTS: [&str; 2] =
     ["Least-privilege permissions for ", "Custom least-privilege permissions: "];
 
 /// The name that Cluster Toolkit gives a Slurm cluster that sets none.
-pub fn cluster_name(deployment: &str) -> String {
+pub(crate) fn cluster_name(deployment: &str) -> String {
     let lower = deployment.chars().map(|c| c.to_ascii_lowercase());
     let rest = lower.skip_while(|c| !c.is_ascii_lowercase());
     rest.filter(char::is_ascii_alphanumeric).take(10).collect()
 }
 
 /// Whether `id` is `DEPLOYMENT.NAME[.SUFFIX][.scoped]`.
-pub fn is_role_id(id: &str) -> bool {
+pub(crate) fn is_role_id(id: &str) -> bool {
     let parts: Vec<_> = id.strip_suffix(SCOPED).unwrap_or(id).split('.').collect();
     let is_label = |part: &&str| !part.contains('-') && LABEL.fits(&part.replace('_', "-"));
     id.len() <= MAX_ROLE_ID
@@ -32,7 +32,7 @@ pub fn is_role_id(id: &str) -> bool {
 }
 
 /// What follows the `@` in the addresses of a project's own accounts.
-pub fn account_domain(project: &str) -> String {
+pub(crate) fn account_domain(project: &str) -> String {
     match project.split_once(':') {
         Some((domain, id)) => format!("{id}.{domain}.iam.gserviceaccount.com"),
         None => format!("{project}.iam.gserviceaccount.com"),

@@ -10,7 +10,7 @@ use crate::table::{self, Row};
 use crate::{Flag, Problem, Profile};
 
 pub const BASELINE_ROLES: [&str; 2] = ["roles/logging.logWriter", "roles/monitoring.metricWriter"];
-pub const ACT_AS_ROLE: &str = "roles/iam.serviceAccountUser";
+pub(crate) const ACT_AS_ROLE: &str = "roles/iam.serviceAccountUser";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use crate::plan::ACT_AS_ROLE;
 use crate::plan::BINDING_KINDS;
-use crate::{ACT_AS_ROLE, BASELINE_ROLES, Identity, Plan, Role};
+use crate::{BASELINE_ROLES, Identity, Plan, Role};
 
 /// In the first two lines of every file.
 pub(crate) const MARK: &str = "Written by whosit profile plan, which will overwrite any edit";

@@ -34,7 +34,6 @@ pub use ldap::{
     Bind, Kerberos, Ldap, PasswordCheck, PasswordChecker, PasswordError, Referrals, Rejection,
     Server, Timeouts, TlsHistory, TlsMemory,
 };
-pub use lines::decode_text;
 pub use map_layouts::{AutomountLayout, HashAttribute, MapLayouts, NetgroupLayout, ShadowLayout};
 use mapper::Mapper;
 pub use mapper::NsscacheRules;

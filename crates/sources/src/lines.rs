@@ -14,7 +14,7 @@ pub(crate) const MAX_LINE_LEN: usize = 128 << 20;
 const MAX_FILE_LEN: u64 = 16 << 30;
 
 /// UTF-8 if it is that, and otherwise Windows-1252, of which Latin-1 is a part.
-pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
+pub(crate) fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     std::str::from_utf8(bytes)
         .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from)
 }

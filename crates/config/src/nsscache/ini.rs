@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use crate::file::File;
+use crate::ini::{check_section, is_key, is_wrapped_base64};
 use crate::note::{Note, Place, Verdict};
 
 pub(super) const DEFAULT: &str = "DEFAULT";
@@ -16,6 +17,8 @@ pub(super) const SUFFIX: &str = "suffix";
 const MAX_DEPTH: usize = 10;
 /// For the text that one value's references bring in, each of which counts as a byte at least.
 const MAX_EXPANSION: usize = 1 << 16;
+const TOO_OFTEN: &str = "its `%(key)s` refer to each other too often, past 10 levels or 64 KiB; \
+    write the value out";
 
 #[derive(Default)]
 pub(super) struct Ini {
@@ -52,7 +55,12 @@ impl Ini {
                 continue;
             }
             open = None;
-            let added = match text.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            let header = text.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
+            if let Some(Err(reason)) = header.map(|(name, _)| check_section(name)) {
+                notes.push(Note::refused(place, "", reason));
+                break;
+            }
+            let added = match header {
                 Some((name, _)) => ini.add_section(section.insert(name)),
                 None => ini.add_line(section, text, &place).inspect(|()| open = Some(indent)),
             };
@@ -71,12 +79,7 @@ impl Ini {
 
     fn add_line(&mut self, section: Option<&str>, text: &str, place: &Place) -> Result<(), String> {
         let follows_secret = self.lines.last().is_some_and(Line::is_secret);
-        let is_key = |key: &str| {
-            key.chars().all(|it| it.is_ascii_alphanumeric() || "_-.".contains(it))
-                && !key.is_empty()
-        };
-        // Base64 that an editor has wrapped ends in `=`, and would pass for a key.
-        let is_wrapped = follows_secret && text.ends_with('=') && !text.contains([' ', '_']);
+        let is_wrapped = follows_secret && is_wrapped_base64(text);
         let (key, raw) = (text.split_once(['=', ':']))
             .filter(|(key, _)| is_key(key.trim_end()) && !is_wrapped)
             .ok_or("expected `key = value` or `[section]`")?;
@@ -136,7 +139,7 @@ impl Ini {
             let other = (self.line(section, &key.to_ascii_lowercase()))
                 .ok_or("its `%(key)s` names no setting; write a percent sign as `%%`")?;
             *budget = (budget.checked_sub(other.raw.len() + 1).filter(|_| depth < MAX_DEPTH))
-                .ok_or("its `%(key)s` refer to each other too often; write the value out")?;
+                .ok_or(TOO_OFTEN)?;
             other.honour("");
             self.expand(section, &other.raw, depth + 1, (value, budget))?;
             raw = rest;
@@ -173,7 +176,7 @@ impl Line {
         matches!(*self.verdict.borrow(), Some((Verdict::Refused, _)))
     }
 
-    fn is_secret(&self) -> bool {
+    pub(super) fn is_secret(&self) -> bool {
         self.key.ends_with("password") || self.key.ends_with("token")
     }
 }
@@ -185,7 +188,7 @@ mod tests {
     use super::*;
 
     fn value(text: &str) -> Result<String, String> {
-        let file = File { path: "x".into(), text: format!("[DEFAULT]\n{text}") };
+        let file = File::decode("x".as_ref(), format!("[DEFAULT]\n{text}").as_bytes());
         let ini = Ini::parse(&file, &mut Vec::new());
         ini.value("passwd", ini.line("passwd", "a").ok_or("unset")?)
     }

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use whosit_net::Secret;
 
 use super::ini::{Ini, Line};
+use crate::ini::comment_in;
 
 /// These may well span lines. In any other value, a second line is a setting indented by mistake.
 const LONG_KEYS: [&str; 3] = ["ldap_filter", "ldap_uri", "maps"];
@@ -34,6 +35,7 @@ impl<'a> Options<'a> {
             );
             return None;
         }
+        line.honour(comment_in(&value).filter(|_| !line.is_secret()).unwrap_or_default());
         Some(value).filter(|value| !value.is_empty())
     }
 
@@ -61,9 +63,8 @@ impl<'a> Options<'a> {
         parse: impl FnOnce(String) -> Result<T, String>,
     ) -> Option<T> {
         let (value, line) = (self.text(key)?, self.line(key)?);
-        let has_comment = value.contains(" #") || value.contains(" ;");
-        let hint = if has_comment { " (a comment cannot follow a value)" } else { "" };
-        parse(value).map_err(|reason| line.refuse(reason + hint)).ok()
+        let hint = comment_in(&value).map(|hint| format!(" ({hint})")).unwrap_or_default();
+        parse(value).map_err(|reason| line.refuse(reason + &hint)).ok()
     }
 
     pub(super) fn typed<T: TryFrom<String, Error = String>>(&self, key: &str) -> Option<T> {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 use whosit_directory::guard;
 
-use super::Fault;
+use crate::setting::{Fault, address, check_percent};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,7 +21,7 @@ pub struct Accounts {
     pub mass_count: usize,
     pub mass_percent: f64,
     /// For health and metrics. Unset, no port is opened.
-    #[serde(deserialize_with = "crate::serve::address")]
+    #[serde(deserialize_with = "address")]
     pub listen: Option<SocketAddr>,
     pub rule: Vec<AccountRule>,
 }
@@ -94,10 +94,8 @@ impl Accounts {
             ("comment", "write a few words, of ASCII letters, digits and _ - . :")
         } else if self.cluster.as_deref().is_some_and(|it| !is_account_name(it)) {
             ("cluster", "write the name as `sacctmgr show cluster` prints it")
-        } else if !(0.0..=100.0).contains(&self.mass_percent) {
-            ("mass_percent", "it must be from 0 to 100")
         } else {
-            return Ok(());
+            return check_percent("mass_percent", self.mass_percent);
         };
         Err((key, problem.into()))
     }

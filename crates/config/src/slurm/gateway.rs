@@ -3,9 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use crate::setting::{Fault, address, anchor, check_seconds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,9 +44,7 @@ impl Default for Gateway {
 impl Gateway {
     /// Relative paths start from `dir`.
     pub(super) fn check(&mut self, dir: &Path) -> Result<(), Fault> {
-        for path in [&mut self.cert_file, &mut self.key_file] {
-            *path = path.take().map(|path| dir.join(path));
-        }
+        anchor(dir, [&mut self.cert_file, &mut self.key_file]);
         let is_count = |count| (1..=1_000_000).contains(&count);
         let count = "it must be from 1 to 1000000";
         let fault = if self.key_file.is_some() && self.cert_file.is_none() {
@@ -57,17 +55,9 @@ impl Gateway {
             ("max_requests", count)
         } else if !is_count(self.max_connections) {
             ("max_connections", count)
-        } else if !(0.05..=604_800.0).contains(&self.reply_timeout) {
-            ("reply_timeout", "it must be from 0.05 seconds to 604800, which is a week")
         } else {
-            return Ok(());
+            return check_seconds("reply_timeout", self.reply_timeout);
         };
         Err((fault.0, fault.1.into()))
     }
-}
-
-fn address<'de, D: Deserializer<'de>>(from: D) -> Result<SocketAddr, D::Error> {
-    crate::serve::address(from).ok().flatten().ok_or_else(|| {
-        de::Error::custom("`listen` takes an IP address and a port in quotes, as \"0.0.0.0:6821\"")
-    })
 }

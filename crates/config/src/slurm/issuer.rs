@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 use url::Url;
 use whosit_net::is_exposed;
+use whosit_sources::one_or_many;
 
-use super::Fault;
+use crate::setting::{Fault, anchor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,7 +40,7 @@ pub struct Issuer {
     /// The `iss` of its tokens, to the letter.
     pub issuer: String,
     name: Option<String>,
-    #[serde(deserialize_with = "one_or_more")]
+    #[serde(deserialize_with = "one_or_many::deserialize")]
     pub audience: Vec<String>,
     claim: Option<String>,
     /// The one source of the snapshot in which the claim is looked up.
@@ -119,9 +120,7 @@ impl Issuer {
     /// Relative paths start from `dir`.
     pub(super) fn check_all(issuers: &mut [Self], dir: &Path) -> Result<(), Fault> {
         for issuer in issuers.iter_mut() {
-            for path in [&mut issuer.jwks_file, &mut issuer.ca_file, &mut issuer.token_file] {
-                *path = path.take().map(|path| dir.join(path));
-            }
+            anchor(dir, [&mut issuer.jwks_file, &mut issuer.ca_file, &mut issuer.token_file]);
         }
         for (at, issuer) in issuers.iter().enumerate() {
             if let Some((key, problem)) = issuer.fault(&issuers[..at]) {
@@ -192,20 +191,6 @@ impl Issuer {
                 (None, None) => Some(("issuer", self.key_url(&self.issuer).err()?)),
             }
         })
-    }
-}
-
-fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Texts {
-        One(String),
-        More(Vec<String>),
-    }
-    match Texts::deserialize(from) {
-        Ok(Texts::One(text)) => Ok(vec![text]),
-        Ok(Texts::More(texts)) => Ok(texts),
-        Err(_) => Err(de::Error::custom("`audience` takes a text in quotes, or a list of them")),
     }
 }
 

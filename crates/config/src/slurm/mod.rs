@@ -6,18 +6,16 @@ mod issuer;
 
 use std::path::{Path, PathBuf};
 
-pub use gateway::Gateway;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use whosit_net::Tls;
 
+use crate::setting::{Fault, anchor};
 pub use accounts::{
     ACCOUNT_NAMES, AccountRule, Accounts, LockedOut, UnknownUsers, is_account_name,
 };
+pub use gateway::Gateway;
 pub use issuer::{Issuer, IssuerRule, SlurmTokens, Tokens};
-
-/// The key that is at fault, and why.
-type Fault = (&'static str, String);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +53,7 @@ impl Slurm {
     /// Relative paths start from `dir`.
     pub(crate) fn check(&mut self, dir: &Path) -> Result<(), Fault> {
         self.jwt_key_file = dir.join(&self.jwt_key_file);
-        self.ca_file = self.ca_file.take().map(|path| dir.join(path));
+        anchor(dir, [&mut self.ca_file]);
         if let Endpoint::Socket(path) = &mut self.url {
             *path = dir.join(&path);
         }

@@ -3,9 +3,11 @@
 //! A value is all that follows the first `=`: quotes, backslashes and `#` are part of it.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::str::FromStr;
 
 use crate::file::File;
+use crate::ini::{check_section, comment_in, is_key, is_wrapped_base64};
 use crate::note::{Note, Place, Verdict};
 
 #[derive(Default)]
@@ -13,6 +15,8 @@ pub(super) struct Ini {
     pub(super) lines: Vec<Line>,
     /// Each section's name as written, and where it first appears.
     pub(super) sections: Vec<(String, Place)>,
+    /// The places in `lines` of each section's settings.
+    by_section: HashMap<String, Vec<usize>>,
 }
 
 pub(super) struct Line {
@@ -34,16 +38,18 @@ impl Ini {
                 continue;
             }
             if let Some((name, _)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+                if let Err(reason) = check_section(name) {
+                    return notes.push(Note::refused(place, "", reason));
+                }
                 section = Some(name.trim().to_lowercase());
                 self.sections.push((name.trim().to_owned(), place));
                 continue;
             }
             // A line that is neither is not quoted in the error: it may be half of a password.
-            let after_password =
-                self.lines.last().is_some_and(|line| line.key == "ldap_default_authtok");
+            let after_password = self.lines.last().is_some_and(Line::is_secret);
             let setting = text.split_once('=').filter(|(key, _)| is_key(key.trim()));
-            match (setting.filter(|_| !(after_password && is_padded(text))), &section) {
-                (Some((key, value)), Some(section)) => self.lines.push(Line {
+            match (setting.filter(|_| !(after_password && is_wrapped_base64(text))), &section) {
+                (Some((key, value)), Some(section)) => self.push(Line {
                     place,
                     section: section.clone(),
                     key: key.trim().to_ascii_lowercase(),
@@ -60,19 +66,15 @@ impl Ini {
         }
     }
 
-    pub(super) fn section(&self, name: &str) -> Section<'_> {
-        let name = name.to_lowercase();
-        Section(self.lines.iter().filter(|line| line.section == name).collect())
+    fn push(&mut self, line: Line) {
+        self.by_section.entry(line.section.clone()).or_default().push(self.lines.len());
+        self.lines.push(line);
     }
-}
 
-fn is_key(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-}
-
-/// Whether `text` looks like the end of some base64 that an editor has wrapped.
-fn is_padded(text: &str) -> bool {
-    text.ends_with('=') && !text.contains([' ', '\t', '_'])
+    pub(super) fn section(&self, name: &str) -> Section<'_> {
+        let places = self.by_section.get(&name.to_lowercase()).into_iter().flatten();
+        Section(places.map(|&at| &self.lines[at]).collect())
+    }
 }
 
 impl Line {
@@ -91,15 +93,19 @@ impl Line {
         matches!(*self.verdict.borrow(), Some((Verdict::Refused, _)))
     }
 
-    /// For the end of an error: the habit from other formats that may be its cause.
-    pub(super) fn hint(&self) -> &'static str {
-        if self.value.contains(" #") {
-            " (a `#` after a value does not start a comment)"
-        } else if self.value.starts_with(['"', '\'']) {
-            " (quotes are part of the value; remove them)"
-        } else {
-            ""
-        }
+    pub(super) fn is_secret(&self) -> bool {
+        self.key == "ldap_default_authtok"
+    }
+
+    /// The habit from other formats by which the value may not be what was meant.
+    pub(super) fn habit(&self) -> Option<&'static str> {
+        let is_quoted = self.value.starts_with(['"', '\'']);
+        comment_in(&self.value).or(is_quoted.then_some("quotes are part of the value; remove them"))
+    }
+
+    /// That, for the end of an error.
+    pub(super) fn hint(&self) -> String {
+        self.habit().map(|habit| format!(" ({habit})")).unwrap_or_default()
     }
 
     pub(super) fn list(&self) -> Vec<String> {
@@ -153,7 +159,7 @@ impl<'a> Section<'a> {
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Option<T> {
         let line = self.line(key)?;
-        parse(&line.value).map_err(|reason| line.refuse(reason + line.hint())).ok()
+        parse(&line.value).map_err(|reason| line.refuse(reason + &line.hint())).ok()
     }
 
     pub(super) fn typed<T: TryFrom<String, Error = String>>(&self, key: &str) -> Option<T> {

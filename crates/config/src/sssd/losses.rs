@@ -1,16 +1,12 @@
 //! What SSSD does under a config, besides answering for users and groups.
 
 use super::ini::{Ini, Section};
-use crate::file::File;
-use crate::note::Loss;
+use crate::note::{Loss, Place};
 
-/// Reads the file afresh, so that the verdicts on its lines stay as they are.
-pub(crate) fn find(file: &File) -> Vec<Loss> {
-    let mut ini = Ini::default();
-    let snippets = super::snippets(&file.dir().join("conf.d")).unwrap_or_default();
-    [file].into_iter().chain(&snippets).for_each(|file| ini.add(file, &mut Vec::new()));
+/// It marks the lines that it reads, so their verdicts must have been taken.
+pub(super) fn find(ini: &Ini, enabled: &[(String, Place)]) -> Vec<Loss> {
     let mut losses = Vec::new();
-    for (name, _) in super::enabled_domains(&ini) {
+    for (name, _) in enabled {
         let section = ini.section(&format!("domain/{name}"));
         let domain = Domain { section, sssd: ini.section("sssd") };
         losses.extend(domain.features().into_iter().filter_map(|(because, feature, instead)| {

@@ -5,23 +5,26 @@ mod auth;
 mod ids;
 mod ini;
 mod ldap;
-pub(crate) mod losses;
+mod losses;
 mod maps;
 mod obfuscated;
 mod others;
 mod provider;
 mod rules;
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+
+use whosit_directory::limits::{MAX_SOURCES, TooLarge};
 
 use crate::Domain;
 use crate::file::File;
-use crate::note::{Note, Place};
+use crate::note::{Loss, Note, Place, Verdict};
 use crate::table::SourceTable;
 use ini::{Ini, Section};
 use provider::Provider;
 
-pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
+pub(crate) fn read(file: &File, notes: &mut Vec<Note>, losses: &mut Vec<Loss>) -> Vec<Domain> {
     let mut own = Vec::new();
     let mut ini = Ini::default();
     ini.add(file, &mut own);
@@ -31,6 +34,10 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
     }
 
     let mut enabled = enabled_domains(&ini);
+    if let Some((_, place)) = enabled.get(MAX_SOURCES) {
+        notes.push(Note::refused(place.clone(), "", TooLarge::Sources.to_string()));
+        return Vec::new();
+    }
     // Beside a directory, such a domain adds nothing, and would take its names: the files answer
     // before whosit anyway.
     let is_directory = |(name, _): &(String, _)| !is_local(&ini.section(&format!("domain/{name}")));
@@ -52,10 +59,17 @@ pub(crate) fn read(file: &File, notes: &mut Vec<Note>) -> Vec<Domain> {
     let in_use: Vec<_> =
         enabled.iter().map(|(name, _)| format!("domain/{}", name.to_lowercase())).collect();
     for line in &ini.lines {
-        let (verdict, reason) = line.verdict.take().unwrap_or_else(|| others::judge(line, &in_use));
+        let (verdict, reason) = match line.verdict.take() {
+            Some((Verdict::Honoured, reason)) if reason.is_empty() && !line.is_secret() => {
+                (Verdict::Honoured, line.habit().unwrap_or_default().to_owned())
+            }
+            given => given.unwrap_or_else(|| others::judge(line, &in_use)),
+        };
         own.push(Note { place: line.place.clone(), key: line.key.clone(), verdict, reason });
     }
-    own.sort_by_key(|note| (note.place.file != file.place(None).file, note.place.clone()));
+    losses.extend(losses::find(&ini, &enabled));
+    let main = file.place(None).file;
+    own.sort_by_cached_key(|note| (note.place.file != main, note.place.clone()));
     notes.append(&mut own);
     domains
 }
@@ -87,18 +101,19 @@ fn enabled_domains(ini: &Ini) -> Vec<(String, Place)> {
         .collect();
     let listed = ini.section("sssd").line("domains");
     let listed_names = listed.map(ini::Line::list).unwrap_or_default();
+    let fold = str::to_ascii_lowercase;
+    // Reversed, so that the first section of a name is the one that stays.
+    let by_name: HashMap<_, _> = defined.iter().rev().map(|it| (fold(it.0), it)).collect();
+    let missing = listed_names.iter().find(|name| !by_name.contains_key(&fold(name)));
+    if let Some((line, name)) = listed.zip(missing) {
+        line.refuse(format!("there is no section [domain/{name}]{}", line.hint()));
+    }
     let wanted = listed_names.iter().map(|name| (name.as_str(), true));
-    let mut enabled: Vec<(String, Place)> = Vec::new();
+    let (mut enabled, mut seen) = (Vec::new(), HashSet::new());
     for (name, by_default) in wanted.chain(defined.iter().map(|&(name, _)| (name, false))) {
-        let Some(&(name, place)) = defined.iter().find(|(it, _)| it.eq_ignore_ascii_case(name))
-        else {
-            listed.inspect(|line| {
-                line.refuse(format!("there is no section [domain/{name}]{}", line.hint()))
-            });
-            continue;
-        };
-        if ini.section(&format!("domain/{name}")).flag("enabled").unwrap_or(by_default)
-            && !enabled.iter().any(|(known, _)| known == name)
+        if let Some(&&(name, place)) = by_name.get(&fold(name))
+            && seen.insert(name)
+            && ini.section(&format!("domain/{name}")).flag("enabled").unwrap_or(by_default)
         {
             enabled.push((name.to_owned(), place.clone()));
         }

@@ -11,6 +11,7 @@ use whosit_net::{Password, fetch};
 use whosit_sources::{Feed, Kerberos, Layout, Referrals, Service, Source, file_name};
 
 use super::{Fault, SourceTable, fault};
+use crate::setting::check_seconds;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -146,12 +147,7 @@ impl SourceTable {
 
     pub(super) fn poll_interval(&self, default: f64) -> Result<Duration, Fault> {
         let poll = self.poll_interval.unwrap_or(default);
-        if !(0.05..=604_800.0).contains(&poll) {
-            return fault(
-                "poll_interval",
-                "it must be from 0.05 seconds to 604800, which is a week",
-            );
-        }
+        check_seconds("poll_interval", poll).or_else(|(key, problem)| fault(key, problem))?;
         Ok(Duration::from_secs_f64(poll))
     }
 

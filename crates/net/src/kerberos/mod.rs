@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use crate::{FileError, patience, read_small};
 pub use error::KerberosError;
@@ -123,7 +122,7 @@ fn default_keytab(library: &Library) -> Result<PathBuf, KerberosError> {
 
 /// The library's name for the keytab, and who is in it.
 fn read_keytab(path: &Path) -> Result<(CString, Vec<Principal>), FileError> {
-    let bytes = Zeroizing::new(read_small(path, "keytab")?);
+    let bytes = read_small(path, "keytab")?;
     let name = CString::new([b"FILE:", path.as_os_str().as_bytes()].concat());
     match name.ok().zip(keytab::principals(&bytes)) {
         None => Err(FileError::new(path, "not a keytab, or a damaged one")),

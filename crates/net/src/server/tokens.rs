@@ -7,9 +7,8 @@ use aws_lc_rs::digest::{Digest, SHA256, digest};
 use hyper::HeaderMap;
 use hyper::header::AUTHORIZATION;
 use tokio::sync::watch;
-use zeroize::Zeroizing;
 
-use crate::{FileError, read_small};
+use crate::{FileError, read_text};
 
 const MIN_LEN: usize = 16;
 const MAX_TOKENS: usize = 1000;
@@ -29,9 +28,9 @@ impl Tokens {
 
     /// A token that is no longer in the file stops working, whatever else is wrong with the file.
     pub fn reread(&self) -> Result<(), FileError> {
-        let (digests, result) = match read_small(&self.file, "token file") {
-            Ok(bytes) => {
-                let (digests, problem) = parse(&Zeroizing::new(bytes));
+        let (digests, result) = match read_text(&self.file, "token file") {
+            Ok(text) => {
+                let (digests, problem) = parse(text.expose());
                 (digests, problem.map_or(Ok(()), |it| Err(FileError::new(&self.file, it))))
             }
             Err(error) => (Vec::new(), Err(error)),
@@ -53,23 +52,18 @@ impl Tokens {
 }
 
 /// The good tokens, and the first problem. That never quotes the file.
-fn parse(bytes: &[u8]) -> (Vec<Digest>, Option<String>) {
+fn parse(text: &str) -> (Vec<Digest>, Option<String>) {
     const CURE: &str = "make one with `openssl rand -hex 32`";
-    // Tokens are ASCII, so in UTF-16 every other byte is zero.
-    let bytes: Zeroizing<Vec<u8>> = Zeroizing::new(match bytes {
-        [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] => {
-            rest.iter().copied().filter(|&byte| byte != 0).collect()
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.to_vec(),
-    });
-    let end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = bytes.split(|&byte| byte == end).map(<[u8]>::trim_ascii).zip(1..);
+    let lines = text.lines().map(str::trim).zip(1..);
     let (mut digests, mut problem) = (Vec::new(), None);
-    for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with(b"#")) {
+    for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {
         if digests.len() == MAX_TOKENS {
-            return (digests, Some(format!("it may hold {MAX_TOKENS} tokens at most")));
-        } else if line.len() >= MIN_LEN && line.iter().all(u8::is_ascii_graphic) {
-            digests.push(digest(&SHA256, line));
+            return (
+                digests,
+                Some(format!("it may hold {MAX_TOKENS} tokens at most; remove some")),
+            );
+        } else if line.len() >= MIN_LEN && line.bytes().all(|it| it.is_ascii_graphic()) {
+            digests.push(digest(&SHA256, line.as_bytes()));
         } else {
             problem.get_or_insert_with(|| {
                 format!(

@@ -82,8 +82,11 @@ impl Blueprint {
                 modules.push(Module { id, line, group: group.clone(), kind, name, uses, settings });
             }
         }
-        if modules.len() > MAX_MODULES {
-            return Err(Unreadable(format!("a blueprint may have {MAX_MODULES} modules at most")));
+        if let Some(extra) = modules.get(MAX_MODULES) {
+            return Err(Unreadable(format!(
+                "line {}: a blueprint may have {MAX_MODULES} modules at most; split it",
+                extra.line
+            )));
         }
         let unknown = modules.iter().find_map(|module| {
             Some((module, module.uses.iter().find(|id| !by_id.contains_key(*id))?))
@@ -213,8 +216,21 @@ struct Block {
 fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, Unreadable> {
     // For gcluster, `no` and `on` are text.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| Unreadable(format!("not the YAML of a blueprint: {error}")))
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| Unreadable(explain(&error)))
+}
+
+/// The parser's own words for its budgets name neither a limit nor a cure.
+fn explain(error: &serde_saphyr::Error) -> String {
+    let text = error.to_string();
+    if !["budget breached", "recursion limit", "alias replay"].iter().any(|it| text.starts_with(it))
+    {
+        return format!("not the YAML of a blueprint: {text}");
+    }
+    format!(
+        "line {}: with its aliases unfolded, a document may have 64 levels, 250000 values and \
+         64 MiB of text; split it",
+        error.location().map_or(1, |it| it.line())
+    )
 }
 
 /// The input, and the output, that holds an account's address.

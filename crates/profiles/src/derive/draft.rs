@@ -58,9 +58,9 @@ impl<'a> Draft<'a> {
                     .into(),
             ));
         };
-        if controllers.len() > MAX_CONTROLLERS {
+        if let Some(Module { line, .. }) = controllers.get(MAX_CONTROLLERS) {
             return Err(Unreadable(format!(
-                "a blueprint may have {MAX_CONTROLLERS} controllers at most"
+                "line {line}: a blueprint may have {MAX_CONTROLLERS} controllers at most; split it"
             )));
         }
         let text = |name| {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Finding, Kind, Observed, Report, Resource};
 use crate::gcloud::{Grant, Policy};
-use crate::{ACT_AS_ROLE, BASELINE_ROLES, Plan, denylist};
+use crate::plan::ACT_AS_ROLE;
+use crate::{BASELINE_ROLES, Plan, denylist};
 
 /// For each member and role, the condition under which it is planned.
 type Wanted<'a> = BTreeMap<(String, &'a str), Option<&'a str>>;

@@ -87,7 +87,7 @@ fn read(mut keys: Keys<'_>) -> Plan {
     if let Some(at) =
         identities.iter().flat_map(|it| it.value.roles().map(|_| it.at)).nth(MAX_ROLES)
     {
-        keys.refuse(at, format!("a project holds {MAX_ROLES} custom roles, and this makes more"));
+        keys.refuse(at, format!("a project holds {MAX_ROLES} custom roles, and this makes more; use a second project"));
     }
     keys.finish();
     Plan {

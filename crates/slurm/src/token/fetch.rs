@@ -126,7 +126,7 @@ fn run(issuer: &Issuer, state: &watch::Sender<State>, woken: &Receiver<()>) {
 fn fetch(issuer: &Issuer) -> Result<KeySet, String> {
     if let Some(file) = &issuer.jwks_file {
         let bytes = read_file(file, MAX_DOCUMENT).map_err(|error| error.to_string());
-        let keys = bytes.and_then(|it| KeySet::parse(encoding_rs::UTF_8.decode(&it).0.as_bytes()));
+        let keys = bytes.and_then(|it| KeySet::parse(whosit_net::text::decode(&it).as_bytes()));
         return keys.map_err(|problem| format!("{}: {problem}; check `jwks_file`", file.display()));
     }
     let (url, is_ours) = match &issuer.jwks_url {

@@ -13,6 +13,7 @@ use std::io::ErrorKind::{IsADirectory, NotFound};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use whosit_net::text::Limit;
 use whosit_wiring::sss;
 
 use super::library::is_read_only;
@@ -214,7 +215,7 @@ fn collect(edit: impl FnOnce(&mut dyn FnMut(&[u8]))) -> Vec<u8> {
 /// A file that is not there is empty.
 fn read(root: &Root<'_>, inside: impl AsRef<Path>) -> Result<Edit, Error> {
     let path = root.resolve(inside)?;
-    match fs::read(&path) {
+    match Limit::WRITTEN.read(&path) {
         Ok(text) => Ok((path, text)),
         Err(error) if matches!(error.kind(), NotFound | IsADirectory) => Ok((path, Vec::new())),
         Err(error) => Err(failed("read", &path)(error)),

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Args;
 use whosit_kube::{Settings, manifest};
-use whosit_profiles::text;
+use whosit_net::text::{self, Limit};
 
 use super::settings::Flags;
 use crate::{Exit, output};
 
-const MAX_BYTES: u64 = 32 << 20;
+const LIMIT: Limit = Limit { mebibytes: 32, cure: "give the manifests as several files" };
 
 #[derive(Args)]
 pub(crate) struct Options {
@@ -29,13 +29,9 @@ pub(super) fn run(Options { files, flags }: Options) -> anyhow::Result<Exit> {
     for file in &files {
         let is_stdin = file == Path::new("-");
         let name = if is_stdin { "standard input".into() } else { file.display().to_string() };
-        let text = if is_stdin {
-            text::read_from(io::stdin(), MAX_BYTES)
-        } else {
-            text::read(file, MAX_BYTES)
-        };
-        let text = text.with_context(|| format!("cannot read {name}"))?;
-        let filtered = manifest::filter(&text, &settings).context(name)?;
+        let bytes = if is_stdin { LIMIT.read_from(io::stdin()) } else { LIMIT.read(file) };
+        let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        let filtered = manifest::filter(&text::decode(&bytes), &settings).context(name)?;
         changed += filtered.changed;
         texts.push(filtered.text);
     }

@@ -10,8 +10,9 @@ use std::path::Path;
 
 use anyhow::Context;
 use clap::Subcommand;
+use whosit_net::text::{self, Limit};
+use whosit_profiles::Plan;
 use whosit_profiles::gcloud::Unreadable;
-use whosit_profiles::{Plan, text};
 
 use crate::Exit;
 use crate::output::Errors;
@@ -41,25 +42,33 @@ pub(crate) fn run(command: Command) -> anyhow::Result<Exit> {
 }
 
 fn load(file: &Path) -> anyhow::Result<Plan> {
-    let name = file.display();
-    Plan::from_toml(&read(file, MAX_WRITTEN)?)
-        .map_err(|errors| Errors(errors.iter().map(|it| format!("{name}:{it}")).collect()).into())
+    let bytes = read(file, MAX_WRITTEN)?;
+    let text = text::decode(&bytes);
+    Plan::from_toml(&text).map_err(|errors| {
+        let lines: Vec<_> = text.lines().collect();
+        let shown = errors.iter().map(|it| {
+            let line = lines.get(it.line - 1).unwrap_or(&"");
+            // What follows the column has not been read.
+            let near = String::from_iter(line.chars().take(it.column.min(200)));
+            format!("{}:{it}{}", file.display(), text::false_space(&near))
+        });
+        Errors(shown.collect()).into()
+    })
 }
 
 fn parse_file<T>(
     file: &Path,
-    max_bytes: u64,
+    limit: Limit,
     parse: impl FnOnce(&str) -> Result<T, Unreadable>,
 ) -> anyhow::Result<T> {
-    parse(&read(file, max_bytes)?).with_context(|| file.display().to_string())
+    parse(&text::decode(&read(file, limit)?)).with_context(|| file.display().to_string())
 }
 
-fn read(file: &Path, max_bytes: u64) -> anyhow::Result<String> {
-    text::read(file, max_bytes).with_context(|| format!("cannot read {}", file.display()))
+fn read(file: &Path, limit: Limit) -> anyhow::Result<Vec<u8>> {
+    limit.read(file).with_context(|| format!("cannot read {}", file.display()))
 }
 
-/// Of a file that people write.
-const MAX_WRITTEN: u64 = 1 << 20;
+const MAX_WRITTEN: Limit = Limit::WRITTEN;
 /// Of a policy, or a file of roles.
-const MAX_LISTING: u64 = 32 << 20;
-const MAX_LOG: u64 = 256 << 20;
+const MAX_LISTING: Limit = Limit { mebibytes: 32, cure: "export one project's at a time" };
+const MAX_LOG: Limit = Limit { mebibytes: 256, cure: "give it as several files, or export less" };
