@@ -309,7 +309,6 @@ def test_refusals_print_nothing(whosit, manifest, message):
 
 def test_bad_input(whosit):
     assert "line 4" in whosit(*FILTER, stdin="kind: Service\n---\nkind: Pod\nspec: a: b\n").stderr
-    assert "over the limit of 32 MiB" in whosit(*FILTER, "/dev/zero").stderr
     assert whosit(*FILTER, "--memory-limit", "512M").status == USAGE
     status, stdout, stderr = whosit(*FILTER, stdin="")
     assert (status, stdout, "nothing has changed" in stderr) == (DONE, "", True)

@@ -1,48 +1,314 @@
-"""Input beyond the limits is refused, and the last generation goes on answering."""
+"""Input just past a limit of docs/limits.md is refused, with its place, the limit and the cure."""
 
+import base64
+import gzip
+import itertools
 import os
+import shutil
+import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from example import ALICE
-from harness.commands import BINARY, FAILED, run
+from example import EXAMPLE
+from harness.commands import DONE
+from harness.ldif import bis_group, entry, group_dn, user, user_dn
+from harness.limits import assert_refused, capped
+from harness.machine import MODULE
+from harness.relay import Reply
+from test_kube_inject import FILTER
+
+pytestmark = pytest.mark.usefixtures("synced")
+
+PROFILE = EXAMPLE.parent / "profiles/ha.toml"
+SOURCE = f'[[source]]\nfrom = "{EXAMPLE}"\n'
+SERVER = '[[source]]\nfrom = "LDAPS"\n'
+WEB = '[[source]]\nfrom = "https://127.0.0.1:1"\n'
+FOLLOWER = '[store]\nurl = "store"\n[follow]\n'
+RIGHT_FILE = "the right file"
 
 
 @pytest.fixture(autouse=True)
-def still_answers(whosit, synced):
-    yield
-    assert whosit.ok("id", "alice") == ALICE
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
-def test_one_user_too_many(whosit, tmp_path):
-    with (tmp_path / "passwd").open("w") as passwd:
-        subprocess.run(["seq", "-f", "u%.0f:x:5000:5000:::", "5000001"], stdout=passwd, check=True)
-    (tmp_path / "group").touch()
-    status, _, stderr = whosit("sync", "--from", tmp_path)
-    (tmp_path / "passwd").unlink()
-    assert status == FAILED
-    assert "passwd:5000001: more than 5000000 users" in stderr
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    return name
+
+
+def sync_with(config):
+    return ["sync", "--config", write("config", config)]
+
+
+def numbered(pattern, count):
+    return "".join(pattern.replace("NN", str(number)) for number in range(count))
+
+
+def sparse(name, size):
+    os.truncate(write(name, ""), size)
+
+
+# The command that reads the file `big`, or the config that names it; its MiB; and the cure.
+WHOLE_FILES = {
+    "config": (["sync", "--config", "big"], 1, "--from"),
+    "included config": ('include = "big"', 1, "--from"),
+    "password": (
+        SERVER + 'tls.ca_file = "ca"\nbind_dn = "cn=a"\npassword_file = "big"',
+        4,
+        RIGHT_FILE,
+    ),
+    "CA": (SERVER + 'tls.ca_file = "big"', 4, RIGHT_FILE),
+    "token": (WEB + 'token_file = "big"', 4, RIGHT_FILE),
+    "signing key": (SOURCE + '[publish]\nkey_file = "big"', 4, RIGHT_FILE),
+    "trusted keys": (FOLLOWER + 'trusted_keys = ["big"]', 4, RIGHT_FILE),
+    "profile": (["profile", "plan", "big"], 1, RIGHT_FILE),
+    "blueprint": (["profile", "derive", "big"], 1, RIGHT_FILE),
+    "policy": (["profile", "drift", PROFILE, "--policy", "big"], 32, "one project"),
+    "roles": (["profile", "sweep", "big"], 32, "one project"),
+    "log": (["profile", "explain", "big"], 256, "several files"),
+    "manifests": ([*FILTER, "big"], 32, "several files"),
+}
+
+
+@pytest.fixture
+def reader(start_slapd, authority):
+    """Gives the command that reads `big`. Credentials are read only once a server has answered."""
+
+    def reader(kind):
+        command = WHOLE_FILES[kind][0]
+        if not isinstance(command, str):
+            return command
+        write("store/head", "{}\n[]\n")
+        write("ca", authority.certificate.read_text())
+        port = "LDAPS" in command and start_slapd(tls=authority.issue()).ldaps_port
+        return sync_with(command.replace("LDAPS", f"ldaps://127.0.0.1:{port}"))
+
+    return reader
+
+
+@pytest.mark.parametrize("kind", WHOLE_FILES)
+def test_a_file_one_byte_too_long_is_not_read(reader, kind):
+    _, mebibytes, cure = WHOLE_FILES[kind]
+    sparse("big", (mebibytes << 20) + 1)
+    assert_refused(reader(kind), "big", f"limit of {mebibytes} MiB", cure, mebibytes=32)
+
+
+@pytest.mark.parametrize("kind", ["config", "password", "roles"])
+def test_a_file_with_no_end(reader, kind):
+    _, mebibytes, cure = WHOLE_FILES[kind]
+    os.symlink("/dev/zero", "big")
+    assert_refused(reader(kind), "big", f"limit of {mebibytes} MiB", cure)
+
+
+def test_a_pipe_needs_a_writer(whosit, reader):
+    os.mkfifo("big")
+    assert_refused(reader("password"), "big", "nothing came through it", "name a file")
+    whosit.ok("config", "check", "/dev/stdin", stdin=SOURCE)
+
+
+@pytest.mark.parametrize("name", ["nsswitch.conf", "pam.d/sshd", "ssh/sshd_config"])
+def test_a_file_of_the_machine(name):
+    libc = MODULE.with_name("libc.so.6")
+    shutil.copy(libc, write(f"image{libc}", ""))
+    write("image/etc/ssh/sshd_config", "UsePAM yes\n")
+    write("image/etc/pam.d/sshd", "auth required pam_unix.so\naccount required pam_unix.so\n")
+    sparse(f"image/etc/{name}", (1 << 20) + 1)
+    assert_refused(["uninstall", "--root", "image"], name, "limit of 1 MiB", RIGHT_FILE)
+
+
+def test_a_huge_dump():
+    sparse("dump", (16 << 30) + 1)
+    assert_refused(["sync", "--from", "dump"], "dump", "16 GiB", "export less")
+
+
+def test_a_dump_of_zeros():
+    assert_refused(["sync", "--from", "/dev/zero"], "/dev/zero", "not text", "unpack it")
 
 
 @pytest.mark.parametrize(
-    "writer", [r"tr '\0' x </dev/zero", 'echo dn: a; yes " $(printf %0999d 0)"']
+    ("writer", "words", "mebibytes"),
+    [
+        (r"tr '\0' x </dev/zero", ["stdin:1:", "128 MiB", RIGHT_FILE], 400),
+        ('echo dn: a; yes " $(printf %0999d 0)"', ["128 MiB", RIGHT_FILE], 400),
+        ("echo dn: a; yes member: b", ["stdin:1:", "6000000 values", "`dn:`"], 600),
+        ('echo dn: a; yes "member: $(printf %09999d 0)"', ["stdin:1:", "512 MiB", "`dn:`"], 600),
+    ],
+    ids=["line", "folded line", "short values", "long values"],
 )
-def test_a_line_that_never_ends(writer):
-    status, _, stderr = run("sh", "-c", f"({writer}) | {BINARY} sync --from /dev/stdin")
-    assert status == FAILED
-    assert "longer than 128 MiB" in stderr
+def test_a_dump_that_never_ends(writer, words, mebibytes):
+    os.mkfifo("stdin")
+    with subprocess.Popen(["sh", "-c", f"({writer}) >stdin"]):
+        assert_refused(["sync", "--from", "stdin"], *words, mebibytes=mebibytes, seconds=60)
 
 
-def test_a_huge_dump(whosit, tmp_path):
-    (tmp_path / "dump").touch()
-    os.truncate(tmp_path / "dump", (16 << 30) + 1)
-    status, _, stderr = whosit("sync", "--from", tmp_path / "dump")
-    assert status == FAILED
-    assert "larger than 16 GiB" in stderr
+@pytest.mark.parametrize(
+    ("name", "line", "what"),
+    [
+        ("passwd", "u%.0f:x:5000:5000:::", "users"),
+        ("group", "g%.0f:x:5000:", "groups"),
+        ("netgroup", "n%.0f", "netgroup entries"),
+    ],
+)
+def test_one_entry_too_many(name, line, what):
+    with open(name, "w") as file:
+        subprocess.run(["seq", "-f", line, "5000001"], stdout=file, check=True)
+    command = sync_with(f'[[source]]\nfrom = "."\nmaps = ["{name}"]')
+    words = [f"{name}:5000001", f"5000000 {what}", "narrow"]
+    assert_refused(command, *words, mebibytes=3000, seconds=60)
+    os.remove(name)
 
 
-def test_a_config_that_never_ends(whosit):
-    status, _, stderr = whosit("sync", "--config", "/dev/zero")
-    assert status == FAILED
-    assert "1 MiB at most" in stderr
+def test_nesting_cannot_multiply_past_the_limit():
+    large = bis_group("large", None, [user_dn(f"u{n}") for n in range(10_000)])
+    above = (bis_group(f"g{n}", 10_000 + n, [group_dn("large")]) for n in range(10_000))
+    command = ["sync", "--from", write("dump", large + "".join(above))]
+    assert_refused(command, "dump", "100000000 memberships", "`nesting`", seconds=30)
+
+
+def test_too_many_entries_with_one_id():
+    write("passwd", numbered("uNN:x:5000:5000:::\n", 4097))
+    write("group", "")
+    assert_refused(["sync", "--from", "."], "share one id", "give them their own")
+
+
+def test_one_slice_too_many():
+    def sid(domain):
+        return base64.b64encode(b"\1\5\0\0\0\0\0\5" + struct.pack("<5I", 21, 1, 2, domain, 1000))
+
+    person = "dn: cn=u{0}\nobjectClass: user\nsAMAccountName: u{0}\nobjectSid:: {1}\n"
+    person += "primaryGroupID: 513\n\n"
+    write("dump", "".join(person.format(n, sid(n).decode()) for n in range(2001)))
+    config = '[[source]]\nfrom = "dump"\nschema = "ad"\n[source.rules.id_mapping]'
+    assert_refused(sync_with(config), "dump", "2000 slices", "`range_size`")
+
+
+def test_one_automount_map_too_many():
+    write("auto.master", numbered("/NN auto.NN\n", 10_001))
+    command = sync_with('[[source]]\nfrom = "."\nmaps = ["automount"]')
+    assert_refused(command, "auto.master:10001", "10000 maps", "merge")
+
+
+def test_a_file_of_bad_lines_is_not_read_to_its_end():
+    write("passwd", "nonsense\n" * 10_001)
+    write("group", "")
+    assert_refused(
+        ["sync", "--from", "."], "passwd:1:", "not look like a passwd map", "write name:"
+    )
+
+
+DOMAIN = "[domain/dNN]\nid_provider = files\nenabled = true\n"
+NSSCACHE = "[DEFAULT]\nsource = http\n"
+CONFIGS = {
+    "sources": (SOURCE * 257, ["config:514:", "256 sources", "merge"]),
+    "a file of sources": ('[[source]]\nfrom="a"\n' * 50_000, ["256 sources"]),
+    "domains": (numbered(DOMAIN, 257), ["config:769:", "256 sources", "merge"]),
+    "a file of domains": (numbered(DOMAIN, 20_000), ["256 sources"]),
+    "a list of domains": (f"[sssd]\ndomains = {'a,' * 400_000}", ["config:2:", "[domain/a]"]),
+    "SSSD's section": (f"[sssd]\n[{'s' * 301}]\n", ["config:2:", "300 bytes", "shorten"]),
+    "nsscache's section": (f"{NSSCACHE}[{'s' * 301}]\n", ["config:3:", "300 bytes", "shorten"]),
+    "references": (f"{NSSCACHE}maps = %(maps)s", ["config:3:", "10 levels", "write the value"]),
+    "nesting": ("a = " + "[" * 500_000, ["config:1:", "nested"]),
+    "itself": ('include = "config"', ["config:1:", "remove `include`"]),
+}
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_a_config_with_too_much(kind):
+    config, words = CONFIGS[kind]
+    assert_refused(sync_with(config), *words, mebibytes=512)
+
+
+def test_one_token_too_many(whosit):
+    whosit.ok("keygen", "key")
+    write("tokens", numbered("0123456789abcdefNN\n", 1001))
+    tables = '[publish]\nkey_file = "key"\n[serve]\nlisten = "127.0.0.1:0"\ntoken_file = "tokens"'
+    command = ["serve", "--config", write("config", SOURCE + tables)]
+    assert_refused(command, "tokens", "1000 tokens", "remove some")
+
+
+YAML = {
+    "depth": "a: " + "[" * 64 + "]" * 64,
+    "endless depth": "a: " + "[" * 500_000,
+    "values": "a: [" + "a," * 250_000 + "]",
+    "aliases": "a0: &a0 x\n"
+    + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+    "a long text's aliases": f"a: &a {'x' * 500_000}\nb: [{'*a,' * 40_000}]",
+}
+
+
+@pytest.mark.parametrize("command", [FILTER, ["profile", "derive"]], ids=["manifest", "blueprint"])
+@pytest.mark.parametrize("kind", YAML)
+def test_yaml_that_is_too_deep_or_unfolds_too_far(command, kind):
+    write("file", "vars:\n " + YAML[kind].replace("\n", "\n "))
+    assert_refused([*command, "file"], "file", "line", "64 levels", "250000 values", "split")
+
+
+SCIM = "[source.scim]\nuid = 'uid'"
+REPLIES = {
+    "map": ("", Reply(200, {"content-length": (2 << 30) + 1}, [b"a"]), ["2048 MiB", "check"]),
+    "SCIM page": (SCIM, Reply(200, {"content-length": (256 << 20) + 1}, [b"{"]), ["256 MiB"]),
+    "endless SCIM page": (SCIM, Reply(200, {}, itertools.repeat(b" " * 65536)), ["256 MiB"]),
+    "bomb in a bomb": (
+        "",
+        Reply(200, {}, gzip.compress(gzip.compress(b"a" * (1 << 20)) * 4096)),
+        ["200 times", "send it unpacked"],
+    ),
+    "redirects": ("", Reply(302, {"location": "/again"}), ["again and again", "final place"]),
+}
+
+
+@pytest.mark.parametrize("kind", REPLIES)
+def test_a_server_that_sends_too_much(respond, kind):
+    table, reply, words = REPLIES[kind]
+    url = respond(lambda _: reply).url
+    command = sync_with(f'[[source]]\nfrom = "{url}"\nretries = 0\n{table}')
+    assert_refused(command, url, *words, mebibytes=700)
+
+
+def key(length, number=0):
+    return f"ssh-ed25519 {number}".ljust(length, "A")
+
+
+# What a user has at a limit and just past it, and the words of the warning.
+ENTRIES = {
+    "name": (lambda more: {"uid": "n" * (255 + more)}, ["255 bytes", "rename"]),
+    "gecos": (lambda more: {"gecos": "g" * (4096 + more)}, ["4096 bytes", "shorten"]),
+    "shell": (lambda more: {"loginShell": "/" * (4096 + more)}, ["4096 bytes", "shorten"]),
+    "names": (
+        lambda more: {"uid": ["a", *(f"a{n}" for n in range(256 + more))]},
+        ["256 other names", "remove some"],
+    ),
+    "key": (lambda more: {"sshPublicKey": key(16384 + more)}, ["16384 bytes", "shorten"]),
+    "keys": (
+        lambda more: {"sshPublicKey": [key(40, n) for n in range(1000 + more)]},
+        ["1000 keys", "remove some"],
+    ),
+    "all keys": (
+        lambda more: {"sshPublicKey": [key(16384, n) for n in range(32 + more)]},
+        ["524288 bytes", "remove some"],
+    ),
+    "hash": (
+        lambda more: {"userPassword": "{CRYPT}" + "$6$".ljust(512 + more, "h")},
+        ["hash", "set the password again"],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ENTRIES)
+def test_an_entry_past_a_limit_costs_nobody_else(whosit, kind):
+    attributes, words = ENTRIES[kind]
+    classes = ["posixAccount", "shadowAccount"]
+    usual = {"objectClass": classes, "uid": "a", "uidNumber": 5001, "gidNumber": 5001}
+    command = sync_with('[[source]]\nfrom = "dump"\nmaps = ["passwd", "shadow", "sshkey"]')
+    for more in [0, 1]:
+        large = entry(user_dn("a"), **usual | attributes(more))
+        write("dump", large + user("b", 5002))
+        status, _, stderr = capped(*command, "--state", f"state{more}")
+        assert status == DONE
+        assert (stderr != "") == more, stderr
+        assert all(word in stderr for word in [*words, user_dn("a")] * more), stderr
+        whosit.ok("id", "b", "--state", f"state{more}")

@@ -34,13 +34,6 @@ def profile_with(folder, lines):
     return save(folder / "profile.toml", text)
 
 
-def oversized(folder, mebibytes):
-    path = folder / "large"
-    with path.open("wb") as file:
-        file.truncate((mebibytes << 20) + 1)
-    return path
-
-
 def assert_refused(result, words):
     assert (result.status, result.stdout) == (FAILED, "")
     assert words in result.stderr

@@ -11,7 +11,6 @@ from sample_files import (
     SAMPLES,
     assert_refused,
     email,
-    oversized,
     profile_with,
     sample,
     save,
@@ -219,7 +218,3 @@ def test_a_log_cannot_steer_the_terminal(whosit, tmp_path):
 )
 def test_what_is_no_log_is_refused(whosit, tmp_path, content, words):
     assert_refused(whosit("profile", "explain", save(tmp_path / "log", content)), words)
-
-
-def test_a_log_has_a_size_limit(whosit, tmp_path):
-    assert_refused(whosit("profile", "explain", oversized(tmp_path, 256)), "limit of 256 MiB")

@@ -120,11 +120,6 @@ def test_a_file_from_windows_gives_the_same_plan(whosit, plan, encoding):
     assert plan(saved).stdout == whosit.ok("profile", "plan", ENTERPRISE)
 
 
-def test_an_endless_file_is_refused(whosit):
-    status, _, stderr = whosit("profile", "plan", "/dev/zero")
-    assert (status, "1 MiB" in stderr) == (FAILED, True)
-
-
 def test_the_order_of_the_file_changes_no_byte(plan, tmp_path):
     top, *tables = re.split(r"^(?=\[)", ENTERPRISE.read_text(), flags=re.MULTILINE)
     plan("".join([top, *tables]), "--out", tmp_path / "first")

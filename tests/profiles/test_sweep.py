@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sample_files import PROFILE, PROJECT, assert_refused, member, oversized, save
+from sample_files import PROFILE, PROJECT, assert_refused, member, save
 
 OURS = "Least-privilege permissions for the Slurm controller"
 
@@ -88,7 +88,3 @@ def test_a_bad_profile_file_stops_the_sweep(whosit, tmp_path):
 )
 def test_what_is_no_listing_is_refused(whosit, tmp_path, content, words):
     assert_refused(whosit("profile", "sweep", save(tmp_path / "roles", content)), words)
-
-
-def test_a_listing_has_a_size_limit(whosit, tmp_path):
-    assert_refused(whosit("profile", "sweep", oversized(tmp_path, 32)), "limit of 32 MiB")
