@@ -110,14 +110,25 @@ def test_a_pipe_needs_a_writer(whosit, reader):
     whosit.ok("config", "check", "/dev/stdin", stdin=SOURCE)
 
 
-@pytest.mark.parametrize("name", ["nsswitch.conf", "pam.d/sshd", "ssh/sshd_config"])
-def test_a_file_of_the_machine(name):
-    libc = MODULE.with_name("libc.so.6")
-    shutil.copy(libc, write(f"image{libc}", ""))
+@pytest.fixture
+def image():
+    for name in ["libc.so.6", "security/pam_permit.so"]:
+        shutil.copy(MODULE.parent / name, write(f"image{MODULE.parent / name}", ""))
     write("image/etc/ssh/sshd_config", "UsePAM yes\n")
-    write("image/etc/pam.d/sshd", "auth required pam_unix.so\naccount required pam_unix.so\n")
+    kinds = ["auth", "account", "session"]
+    write("image/etc/pam.d/sshd", "".join(f"{kind} required pam_unix.so\n" for kind in kinds))
+    return ["install", "--logins", "--root", "image"]
+
+
+@pytest.mark.parametrize("name", ["nsswitch.conf", "pam.d/sshd", "ssh/sshd_config"])
+def test_a_file_of_the_machine(image, name):
     sparse(f"image/etc/{name}", (1 << 20) + 1)
-    assert_refused(["uninstall", "--root", "image"], name, "limit of 1 MiB", RIGHT_FILE)
+    assert_refused(image, name, "limit of 1 MiB", RIGHT_FILE)
+
+
+def test_an_sshd_config_that_includes_itself(image):
+    write("image/etc/ssh/sshd_config", "UsePAM yes\n" + "Include sshd_config\n" * 9)
+    assert_refused(image, "sshd_config", "form a loop", "mend them")
 
 
 def test_a_huge_dump():
@@ -312,3 +323,29 @@ def test_an_entry_past_a_limit_costs_nobody_else(whosit, kind):
         assert (stderr != "") == more, stderr
         assert all(word in stderr for word in [*words, user_dn("a")] * more), stderr
         whosit.ok("id", "b", "--state", f"state{more}")
+
+
+def test_one_host_too_many_closes_her_logins(whosit):
+    hosts = ["*", *(f"n{number}" for number in range(1000))]
+    write("dump", user("a", 5001, host=hosts[:-1]) + user("b", 5002, host=hosts))
+    command = sync_with('[[source]]\nfrom = "dump"\naccess.host_attribute = "host"')
+    assert capped(*command, "--state", "state").status == DONE
+    assert "allowed here" in whosit("explain", "a", "--state", "state").stdout
+    assert "over 1000 hosts" in whosit("explain", "b", "--state", "state").stdout
+
+
+def slurm_accounts(url):
+    rule = '[[slurm.accounts.rule]]\ngroup = "research"'
+    config = write("config", f'[slurm]\nurl = "{url}"\njwt_key_file = "key"\n{rule}')
+    return ["slurm", "accounts", "--config", config]
+
+
+def test_slurms_key_one_byte_too_long():
+    sparse("key", (1 << 20) + 1)
+    assert_refused(slurm_accounts("unix:none"), "key:", "1048576 bytes", "`jwt_key_file`")
+
+
+def test_a_slurmrestd_that_sends_too_much(respond):
+    write("key", "k" * 32)
+    url = respond(lambda _: Reply(200, {"content-length": (1 << 30) + 1}, [b"{"])).url
+    assert_refused(slurm_accounts(url), "1024 MiB", "check what is served")
