@@ -1,4 +1,4 @@
-# Example rules for the Slurm gateway and account sync. docs/slurm-services.md#alerts is their runbook.
+# Example rules for the Slurm gateway and account sync. docs/slurm.md#alerts is their runbook.
 groups:
   - name: whosit-slurm
     rules:

@@ -24,7 +24,7 @@ def test_so_does_each_rule_for_slurm():
     rules, cases = (RULES.with_name(f"slurm-alerts{it}.yml") for it in ["", ".test"])
     assert "SUCCESS" in output(PROMTOOL, "test", "rules", cases)
     alerts = re.findall(r"alert: (\w+)", rules.read_text())
-    assert alerts == re.findall(r"`(Whosit\w+)`", MANUAL.with_name("slurm-services.md").read_text())
+    assert alerts == re.findall(r"`(Whosit\w+)`", MANUAL.with_name("slurm.md").read_text())
     assert alerts == re.findall(r'alertname="(\w+)"', cases.read_text())
 
 

@@ -53,6 +53,10 @@ class Page:
         assert len(found) == 1, f"{self.name} has {len(found)} blocks with {holding!r}"
         return found[0]
 
+    def files(self):
+        """The text of each block that stands under a line such as "`/etc/name`:", by that path."""
+        return dict(re.findall(r"(?ms)^`(/\S+)`:\n\n```\w*\n(.*?)^```$", self.text))
+
     def anchors(self):
         found = set()
         for name in map(anchor, HEADING.findall(self.prose)):

@@ -4,6 +4,7 @@ import os
 import socket
 
 from harness.commands import output
+from harness.markdown import Page
 from harness.pod import Pod
 from harness.polling import wait_for
 from harness.ports import unused_port
@@ -13,9 +14,8 @@ AUTHENTICATION = """\
 SlurmUser=slurm
 AuthType=auth/slurm
 AuthInfo=use_client_ids
-AuthAltTypes=auth/jwt
-AuthAltParameters=jwt_key=/etc/slurm/jwt.key{jwt_options}
 """
+TOKENS = Page("docs/slurm.md").block("AuthAltTypes").text.strip()
 
 SLURM_CONF = """\
 ClusterName=lab
@@ -119,7 +119,7 @@ class Cluster:
         return self._authentication() + SLURM_CONF.format(host=socket.gethostname(), **ports)
 
     def _authentication(self, jwt_options=""):
-        return AUTHENTICATION.format(jwt_options=jwt_options)
+        return f"{AUTHENTICATION}{TOKENS}{jwt_options}\n"
 
     def _write_secret(self, name, content):
         (self._config / name).touch(0o600)

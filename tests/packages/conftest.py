@@ -1,7 +1,6 @@
 import pytest
 
-from harness.polling import wait_for
-from host import Host
+from host import Host, boot
 
 
 @pytest.fixture
@@ -18,8 +17,5 @@ def equipped(closer):
 
 @pytest.fixture
 def booted(closer):
-    """The same under systemd, which has started only the basics."""
-    host = closer(Host("packages", ["/usr/lib/systemd/systemd", "--unit=basic.target"]))
-    is_up = ["systemctl", "is-active", "basic.target"]
-    wait_for(lambda: host.run(*is_up).status == 0, "systemd", pause=0.1)
-    return host
+    """The same under systemd."""
+    return closer(boot("packages"))

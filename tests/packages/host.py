@@ -70,3 +70,11 @@ class Host:
     def traces(self):
         """The paths with whosit in their name, and not what is below them."""
         return sorted(self.ok("find", "/", "-xdev", "-name", "*whosit*", "-prune").split())
+
+
+def boot(root):
+    """A host under systemd, which has started only the basics."""
+    host = Host(root, ["/usr/lib/systemd/systemd", "--unit=basic.target"])
+    is_up = ["systemctl", "is-active", "basic.target"]
+    wait_for(lambda: host.run(*is_up).status == 0, "systemd", pause=0.1)
+    return host

@@ -30,6 +30,10 @@ def test_every_command_has_a_page_that_man_renders(host):
     assert host.ok("sh", "-c", "zcat /usr/share/man/man1/whosit* | groff -man -Tutf8 -z 2>&1") == ""
 
 
+def test_the_manual_comes_along(host):
+    assert host.ok("cat", "/usr/share/doc/whosit/docs/slurm.md").startswith("# Slurm")
+
+
 def test_the_licences_of_linked_crates_and_their_c_libraries_come_along(host):
     notices = host.ok("cat", "/usr/share/doc/whosit/THIRD-PARTY")
     for said in ["\nrustls v", "\naws-lc-sys v", "For Zstandard software"]:

@@ -6,6 +6,7 @@ import shutil
 import job
 from harness import ldif
 from harness.commands import output, run
+from harness.markdown import Page
 from harness.polling import wait_for
 from host import package
 
@@ -20,13 +21,13 @@ def configure(host, entries=job.DIRECTORY):
 
 
 def configure_slurm(host, authority):
-    """As the packaged manual says, but with an issuer on loopback."""
-    manual = host.ok("cat", "/usr/share/doc/whosit/docs/slurm-services.md")
-    for path, toml in re.findall(r"(?s)`(/etc/whosit-slurm/\S+)`:\n\n```toml\n(.*?)```", manual):
-        host.write(path, toml.replace("login.example.org", "127.0.0.1:1"))
+    """As the guide says, but with an issuer on loopback and no Slurm."""
+    guide = Page("docs/slurm.md")
+    for path, text in guide.files().items():
+        host.write(path, text.replace("login.example.org", "127.0.0.1:1"))
     for name, file in zip(["tls.crt", "tls.key"], authority.issue(), strict=True):
         shutil.copy(file, host.path(f"/etc/whosit-slurm/{name}"))
-    host.ok("sh", "-c", re.search("sudo chown .*", manual)[0].replace("sudo ", ""))
+    host.ok("sh", "-c", re.search("sudo chown .*", guide.text)[0].replace("sudo ", ""))
     host.write("/etc/slurm/jwt.key", "k" * 32)
     host.ok("chmod", "600", "/etc/slurm/jwt.key")
 

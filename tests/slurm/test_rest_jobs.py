@@ -6,40 +6,8 @@ import pytest
 
 from harness import ldif
 from harness.commands import BINARY
-from harness.slapd import READER_DN, READER_PASSWORD
 from harness.slurm_rest import REJECTED_AS_NOBODY
-
-DIRECTORY = (
-    ldif.user("alice", 10001, gecos="Alice Liddell")
-    + ldif.group("alice", 10001)
-    + ldif.group("research", 20001, ["alice"])
-    + ldif.group("gpu", 20002, ["alice"])
-    + ldif.group("finance", 20003)
-)
-
-SSSD_CONF = f"""\
-[sssd]
-config_file_version = 2
-services = nss, pam
-domains = DEFAULT
-
-[nss]
-filter_groups = root,slurm
-filter_users = root,slurm
-
-[pam]
-
-[domain/DEFAULT]
-id_provider = ldap
-auth_provider = ldap
-ldap_uri = {{url}}
-ldap_search_base = {ldif.BASE}
-ldap_user_search_base = {ldif.USERS}
-ldap_group_search_base = {ldif.GROUPS}
-ldap_default_bind_dn = {READER_DN}
-ldap_default_authtok = {READER_PASSWORD}
-enumerate = true
-"""
+from people import ACCESS, DIRECTORY, SSSD_CONF
 
 # What Slurm takes for the uid of a name that it cannot resolve.
 NOBODY = 99
@@ -47,7 +15,7 @@ NOBODY = 99
 
 @pytest.fixture
 def slapd(start_slapd):
-    return start_slapd(DIRECTORY, config=["access to * by users read by anonymous auth"])
+    return start_slapd(DIRECTORY, config=ACCESS)
 
 
 def test_job_fails_on_stock_slurm_and_completes_with_whosit(cluster, slapd):

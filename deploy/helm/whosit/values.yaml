@@ -135,7 +135,7 @@ slurm:
 gateway:
   enabled: false
   replicas: 2
-  # [[slurm.issuer]] tables, as in docs/tokens.md. With none, only Slurm's own tokens pass.
+  # [[slurm.issuer]] tables, as in docs/gateway.md#issuers. With none, only Slurm's own tokens pass.
   issuers: ""
   # Further lines of [slurm.gateway], such as its limits.
   settings: ""
