@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::vec::Vec;
 use std::{fmt, format};
 
@@ -29,6 +30,7 @@ use crate::{Error, Snapshot};
 pub struct Current {
     path: PathBuf,
     file: Vec<u8>,
+    written: Option<SystemTime>,
 }
 
 impl Current {
@@ -42,7 +44,8 @@ impl Current {
     /// [`io::ErrorKind::NotFound`] before the first sync, [`io::ErrorKind::InvalidData`] if
     /// [`Snapshot::new`] refuses the file, or whatever kept it from being read. Each names the file.
     pub fn open(state: impl AsRef<Path>) -> io::Result<Self> {
-        let mut current = Self { path: state.as_ref().join("current/snapshot"), file: Vec::new() };
+        let path = state.as_ref().join("current/snapshot");
+        let mut current = Self { path, file: Vec::new(), written: None };
         current.refresh().map(|_| current)
     }
 
@@ -51,39 +54,71 @@ impl Current {
         Snapshot::new(&self.file)
     }
 
-    /// Reads the snapshot again if its content has changed, and returns whether it had. If it has
-    /// not, this reads only the file's header.
+    /// Reads the snapshot again if the file was replaced, and returns whether its content has
+    /// changed. Otherwise this reads only the file's header.
     ///
     /// # Errors
     ///
     /// Those of [`open`](Self::open). The last good snapshot then stays in use.
     pub fn refresh(&mut self) -> io::Result<bool> {
-        let newer = self.read_newer().map_err(|error| {
+        self.reread().map_err(|error| {
             io::Error::new(error.kind(), format!("{}: {error}", self.path.display()))
-        })?;
-        Ok(newer.map(|file| self.file = file).is_some())
+        })
     }
 
-    fn read_newer(&self) -> io::Result<Option<Vec<u8>>> {
+    fn reread(&mut self) -> io::Result<bool> {
         let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, error);
         // Opening a FIFO would never return.
         if !fs::metadata(&self.path)?.is_file() {
             return Err(invalid(Error::NotASnapshot));
         }
         let (mut source, mut file) = (File::open(&self.path)?, Vec::new());
-        // The header holds the digest of all the rest.
+        // The header holds the digest of all the rest, but a damaged file and its repair share it.
+        let written = source.metadata()?.modified().ok();
         source.by_ref().take(HEADER_LEN as u64).read_to_end(&mut file)?;
-        if self.file.get(..HEADER_LEN) == Some(&file) {
-            return Ok(None);
+        if written == self.written && self.file.get(..HEADER_LEN) == Some(&file) {
+            return Ok(false);
         }
         source.read_to_end(&mut file)?;
         Snapshot::new(&file).map_err(invalid)?;
-        Ok(Some(file))
+        let is_new = file != self.file;
+        (self.file, self.written) = (file, written);
+        Ok(is_new)
     }
 }
 
 impl fmt::Debug for Current {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Current").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_repair_replaces_a_damaged_copy_with_the_same_header() -> io::Result<()> {
+        let whole = fs::read("examples/state/current/snapshot")?;
+        let state = std::env::temp_dir().join(format!("whosit-current-{}", std::process::id()));
+        fs::create_dir_all(state.join("current"))?;
+        let put = |bytes: &[u8], second| {
+            let mut file = File::create(state.join("current/snapshot"))?;
+            file.write_all(bytes)?;
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second))
+        };
+        let mut damaged = whole.clone();
+        damaged.iter_mut().rev().take(1).for_each(|byte| *byte ^= 1);
+        put(&damaged, 1)?;
+        let mut current = Current::open(&state)?;
+
+        put(&whole, 2)?;
+        assert!(current.refresh()? && current.file == whole);
+        put(&whole, 3)?;
+        assert!(!current.refresh()?);
+        fs::remove_dir_all(state)
     }
 }
