@@ -11,15 +11,12 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 use super::stall::Stall;
-use super::{Crowded, Peer, Request, Site};
+use super::{Crowded, PATIENCE, Peer, Request, Site};
 
-/// For the handshake, for a request's header with the idle time before it, and for a client that
-/// takes none of its answer.
-const PATIENCE: Duration = Duration::from_secs(10);
 const CROWDED_PATIENCE: Duration = Duration::from_secs(1);
 
 const MAX_HEADER_LEN: usize = 32 << 10;
@@ -55,7 +52,9 @@ async fn converse(
     mark: Option<Crowded>,
     mut sites: Sites,
 ) {
+    let first_request = Notify::new();
     let service = service_fn(|mut request: Request| {
+        first_request.notify_one();
         request.extensions_mut().insert(peer);
         if let Some(mark) = mark {
             request.extensions_mut().insert(mark);
@@ -66,7 +65,7 @@ async fn converse(
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(patience(mark))
+            .header_read_timeout(site.keep_alive)
             .max_header_size(MAX_HEADER_LEN)
             .half_close(site.always_finishes)
             .keep_alive(mark.is_none())
@@ -75,6 +74,7 @@ async fn converse(
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,
+        Err(_) = timeout(patience(mark), first_request.notified()) => return,
         _ = sites.changed() => {}
     }
     connection.as_mut().graceful_shutdown();
@@ -83,4 +83,26 @@ async fn converse(
 
 fn patience(mark: Option<Crowded>) -> Duration {
     if mark.is_some() { CROWDED_PATIENCE } else { PATIENCE }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    use super::super::{Server, StatusCode, text};
+    use super::*;
+
+    #[test]
+    fn an_idle_connection_is_closed_after_the_sites_own_time() {
+        let server = Server::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let site = Site::new(None, 1, |_| async { text(StatusCode::OK, "hello") });
+        let mut client = std::net::TcpStream::connect(server.address()).unwrap();
+        client.write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
+        server.show(site.keeping_alive(PATIENCE / 20));
+
+        let mut answer = String::new();
+        client.set_read_timeout(Some(PATIENCE * 9 / 10)).unwrap();
+        client.read_to_string(&mut answer).unwrap();
+        assert!(answer.ends_with("hello\n"));
+    }
 }

@@ -47,6 +47,8 @@ pub struct Site {
     max_connections: usize,
     /// Whether a handler runs to its end even if the client hangs up.
     always_finishes: bool,
+    /// For a later request's header, with the idle time before it.
+    keep_alive: Duration,
     handler: Box<dyn Fn(Request) -> Answer + Send + Sync>,
 }
 
@@ -60,6 +62,10 @@ pub struct Peer(pub SocketAddr);
 /// the answer. So a health check still gets through, and whatever is costly can be refused.
 #[derive(Clone, Copy)]
 pub struct Crowded;
+
+/// For the handshake, for a request's header with the idle time before it, and for a client that
+/// takes none of its answer.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// How many connections may be [`Crowded`]. Any more wait in the kernel's queue.
 const OVERFLOW: usize = 64;
@@ -126,7 +132,13 @@ impl Site {
         handler: impl Fn(Request) -> A + Send + Sync + 'static,
     ) -> Self {
         let handler = Box::new(move |request| Box::pin(handler(request)) as Answer);
-        Self { certificate, max_connections, always_finishes: true, handler }
+        Self { certificate, max_connections, always_finishes: true, keep_alive: PATIENCE, handler }
+    }
+
+    /// For clients that do not repeat a request which meets the close of an idle connection. With
+    /// a longer time than theirs, they are the ones to close it.
+    pub fn keeping_alive(self, keep_alive: Duration) -> Self {
+        Self { keep_alive, ..self }
     }
 }
 

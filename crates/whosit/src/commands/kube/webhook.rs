@@ -22,6 +22,11 @@ use crate::serve::log::{self, LogFormat, escaped};
 
 /// The API server takes no object over 3 MiB, and a review may hold two.
 const MAX_REVIEW_BYTES: usize = 7 << 20;
+
+/// The API server keeps an idle connection for 90 s. It does not repeat a review that it has sent on
+/// one that was just being closed, so the pod would be refused.
+const KEEP_ALIVE: Duration = Duration::from_secs(120);
+
 const MAX_CONNECTIONS: usize = 1000;
 
 const REREAD: Duration = Duration::from_secs(1);
@@ -64,7 +69,8 @@ pub(super) fn run(options: Options) -> anyhow::Result<Exit> {
     log::start(log_format)?;
     let webhook = Arc::new(Webhook { settings, is_draining: false.into() });
     let (shared, room) = (webhook.clone(), server::make_room(MAX_CONNECTIONS));
-    server.show(Site::new(Some(certificate.clone()), room, move |it| shared.clone().answer(it)));
+    let site = Site::new(Some(certificate.clone()), room, move |it| shared.clone().answer(it));
+    server.show(site.keeping_alive(KEEP_ALIVE));
     thread::Builder::new().name("certificate".into()).spawn(move || keep_fresh(&certificate))?;
     info!(version = env!("CARGO_PKG_VERSION"), listen = %server.address(), "started");
 
