@@ -8,17 +8,16 @@ use reqwest::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
-use crate::http::{Client, Runtime};
-use crate::{Tls, read_text};
+use crate::fetch::bearer;
+use crate::{Caller, Password, Tls};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REPLY: u64 = 8 << 20;
 
 pub struct JsonApi {
     base: Url,
-    token_file: PathBuf,
-    client: Client,
-    runtime: Runtime,
+    token: Password,
+    caller: Caller,
 }
 
 /// The HTTP status, and the body, which is null unless it is JSON.
@@ -31,9 +30,8 @@ impl JsonApi {
         let base = format!("https://{host}:{port}");
         Ok(Self {
             base: base.parse().map_err(|error| format!("{base}: {error}"))?,
-            token_file,
-            client: Client::new(tls, TIMEOUT),
-            runtime: Runtime::new().map_err(|error| error.to_string())?,
+            token: Password::File(token_file),
+            caller: Caller::new(tls, None, TIMEOUT).map_err(|error| error.to_string())?,
         })
     }
 
@@ -49,18 +47,15 @@ impl JsonApi {
     }
 
     fn request(&self, method: Method, path: &str) -> Result<Request, String> {
-        let token = read_text(&self.token_file, "token").map_err(|error| error.to_string())?;
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose().trim()))
-            .map_err(|_| format!("{} does not hold one token", self.token_file.display()))?;
-        bearer.set_sensitive(true);
+        let bearer = bearer(&self.token).map_err(|failure| failure.problem)?;
         let mut request = Request::new(method, self.base.join(path).map_err(|it| it.to_string())?);
         request.headers_mut().insert(AUTHORIZATION, bearer);
         Ok(request)
     }
 
     fn send(&self, request: Request) -> Result<JsonReply, String> {
-        let reply = self.runtime.run(self.client.send(request, Duration::ZERO, MAX_REPLY));
-        let reply = reply.map_err(|failure| format!("{}: {failure}", self.base))?;
-        Ok((reply.status.as_u16(), serde_json::from_slice(&reply.body).unwrap_or_default()))
+        let reply = self.caller.send(request, MAX_REPLY);
+        let (status, body) = reply.map_err(|problem| format!("{}: {problem}", self.base))?;
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 }

@@ -181,8 +181,7 @@ pub(crate) async fn follow(
         _ = (url.set_password(None), url.set_username(""));
         let mut request = Request::new(Method::GET, url.clone());
         request.headers_mut().clone_from(headers);
-        if let Some(mut value) = credentials.clone().filter(|_| url.origin() == first.origin()) {
-            value.set_sensitive(true);
+        if let Some(value) = credentials.clone().filter(|_| url.origin() == first.origin()) {
             request.headers_mut().insert(AUTHORIZATION, value);
         }
         let reply = client.send(request, hold, limit).await?;
@@ -198,7 +197,7 @@ pub(crate) async fn follow(
     Err(Failure::new("the server redirects again and again; set `url` to the final place"))
 }
 
-fn bearer(token: &Password) -> Result<HeaderValue, Failure> {
+pub(crate) fn bearer(token: &Password) -> Result<HeaderValue, Failure> {
     let (text, place) = match token {
         Password::Inline(text) => (text.clone(), "the token's setting".into()),
         Password::File(path) => {
@@ -207,7 +206,7 @@ fn bearer(token: &Password) -> Result<HeaderValue, Failure> {
     };
     let token = Some(text.expose().trim())
         .filter(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()));
-    let value = token.and_then(|token| HeaderValue::try_from(format!("Bearer {token}")).ok());
+    let value = token.and_then(|token| authorization("Bearer", token));
     value.ok_or_else(|| Failure::new(format!("{place}: it must hold just the token, as one word")))
 }
 
@@ -215,5 +214,11 @@ fn basic(url: &Url) -> Option<HeaderValue> {
     let user = Some(url.username()).filter(|user| !user.is_empty())?;
     let pair = format!("{user}:{}", url.password().unwrap_or_default());
     let pair = BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&pair)));
-    HeaderValue::try_from(format!("Basic {pair}")).ok()
+    authorization("Basic", &pair)
+}
+
+fn authorization(scheme: &str, secret: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(format!("{scheme} {secret}")).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }

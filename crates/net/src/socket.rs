@@ -2,8 +2,10 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use crate::locked;
 
 /// Every wait that runs out gives [`io::ErrorKind::TimedOut`].
 pub struct Socket {
@@ -26,16 +28,12 @@ struct Limits {
 impl Timer {
     /// From now on the peer may be silent for `silence` at a time, and until `deadline`.
     pub fn limit(&self, silence: Duration, deadline: Instant) {
-        *self.lock() = Limits { silence, deadline, next_silence: None };
+        *locked(&self.0) = Limits { silence, deadline, next_silence: None };
     }
 
     /// Another limit on silence, for the next wait alone: what has begun to arrive is not cut off.
     pub fn limit_next(&self, silence: Option<Duration>) {
-        self.lock().next_silence = silence;
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Limits> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0).next_silence = silence;
     }
 }
 
@@ -65,7 +63,7 @@ impl Socket {
 
     fn timed<T>(&mut self, mut call: impl FnMut(&mut TcpStream) -> io::Result<T>) -> io::Result<T> {
         let (silence, deadline) = {
-            let mut limits = self.timer.lock();
+            let mut limits = locked(&self.timer.0);
             (limits.next_silence.take().unwrap_or(limits.silence), limits.deadline)
         };
         loop {
