@@ -14,7 +14,9 @@ use crate::step::Step;
 
 /// Beyond twice the largest object, which is room for a snapshot and the deltas after it.
 const SPARE_BYTES: usize = 16 << 20;
-const MAX_OBJECTS: usize = 256;
+
+/// No follower asks for more than [`MAX_DELTAS`] deltas, and a shadow file may lie beside each.
+const MAX_OBJECTS: usize = 2 * MAX_DELTAS as usize + MAX_SNAPSHOTS;
 
 /// The head's, and the one before for those who have just read the head before.
 const MAX_SNAPSHOTS: usize = 2;
