@@ -26,6 +26,12 @@ pub(crate) const RECORD: &str = "record.json";
 pub(crate) const TRACE: &str = "trace.json";
 pub(crate) const PROPOSED: &str = "proposed";
 
+/// Read first, since a newer format may not parse as this one.
+#[derive(Deserialize)]
+pub(crate) struct Versioned {
+    pub(crate) format: u32,
+}
+
 /// All that differs between two snapshots of the same records.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -66,10 +72,6 @@ pub enum Role {
 
 impl Manifest {
     pub(crate) fn read(dir: &Path) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         let path = dir.join(MANIFEST);
         let Versioned { format } = disk::read_json(&path)?;
         if format > EXTENDED_FORMAT {

@@ -15,6 +15,7 @@
 
 mod amend;
 mod baseline;
+mod describe;
 mod disk;
 mod error;
 mod fleet;

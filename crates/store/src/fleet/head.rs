@@ -10,7 +10,7 @@ use whosit_net::{PublicKey, SigningKey};
 
 use super::shadow::Sealed;
 use crate::disk::json_line;
-use crate::generation::{self, Lineage, Manifest, Role};
+use crate::generation::{self, Lineage, Manifest, Role, Versioned};
 use crate::step::End;
 
 /// It rises only when a follower could not cope. New fields do not raise it.
@@ -83,10 +83,6 @@ impl Head {
 
     /// With no list of keys, any head will do.
     pub(super) fn open(file: &[u8], trusted: Option<&[PublicKey]>) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         if file.trim_ascii_start().starts_with(b"<") {
             return Err("this is a web page, and not whosit's manifest; check the URL, and any \
                         proxy or login page in the way"
