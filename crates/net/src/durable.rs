@@ -1,10 +1,14 @@
 //! Files that survive a crash whole, and that every user can read whatever the umask is.
 
+mod last_seen;
+
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, lchown};
 use std::path::Path;
 use std::time::{Duration, Instant};
+
+pub use last_seen::LastSeen;
 
 /// Makes a folder that lasts, and its parents. It gets its name only when it has its mode, or a
 /// kill under a tight umask would leave it closed to readers for good.

@@ -16,7 +16,7 @@ use edit::Step;
 pub use local::Local;
 pub(crate) use local::OTHER_FOLDERS;
 pub use mounted::{Machine, Mounted};
-use whosit_net::durable;
+use whosit_net::durable::{self, LastSeen};
 use whosit_snapshot::Snapshot;
 
 use crate::accounts::{Accounts, Merged};
@@ -37,7 +37,7 @@ pub struct Rendered {
     dir: PathBuf,
     local: Local,
     /// The local text at the last look, in the order of `NAMES`.
-    last_seen: Option<[Vec<u8>; 2]>,
+    last_seen: LastSeen<[Vec<u8>; 2]>,
     written: Option<Written>,
 }
 
@@ -51,7 +51,7 @@ struct Written {
 
 impl Rendered {
     pub fn new(dir: impl Into<PathBuf>, local: Local) -> Self {
-        Self { dir: dir.into(), local, last_seen: None, written: None }
+        Self { dir: dir.into(), local, last_seen: LastSeen::default(), written: None }
     }
 
     /// Cheap if nothing has changed. Otherwise the answers change at once, and it returns up to a
@@ -59,7 +59,7 @@ impl Rendered {
     pub fn update(&mut self, snapshot: &Snapshot<'_>) -> Result<(), Error> {
         let seen = [self.local.text(NAMES[0])?, self.local.text(NAMES[1])?];
         // An editor that writes in place leaves /etc/passwd empty for a moment.
-        let is_settled = self.last_seen.replace(seen.clone()).as_ref() == Some(&seen);
+        let is_settled = self.last_seen.settles(&seen);
         let local = match &self.written {
             Some(written) if !is_settled => written.local.clone(),
             _ => seen,

@@ -11,6 +11,7 @@ use whosit_config::Config;
 use whosit_deliver::nscd;
 use whosit_deliver::rendered::{Local, Rendered};
 use whosit_directory::Finding;
+use whosit_net::durable::LastSeen;
 use whosit_net::server::{self, Server, Site};
 
 use super::homes::Maker;
@@ -36,8 +37,7 @@ pub(super) struct Service {
     password_socket: Option<passwords::Socket>,
     homes: Maker,
     running: Option<Running>,
-    /// What the config file said at the last tick.
-    last_seen: Option<Loaded>,
+    last_seen: LastSeen<Loaded>,
 }
 
 struct Running {
@@ -79,8 +79,7 @@ impl Service {
         let loaded = self.load();
         let Some(running) = &self.running else { return self.switch(loaded) };
         running.routes.reread();
-        // A file that is being written can be a valid config with its end missing.
-        let is_settled = self.last_seen.replace(loaded.clone()).as_ref() == Some(&loaded);
+        let is_settled = self.last_seen.settles(&loaded);
         if loaded == running.loaded {
             self.status.report(Part::Config, None);
         } else if is_settled {
@@ -110,7 +109,7 @@ impl Service {
             password_socket: None,
             homes: Maker::default(),
             running: None,
-            last_seen: None,
+            last_seen: LastSeen::default(),
         })
     }
 

@@ -13,12 +13,13 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::{error, info, warn};
 use whosit_config::slurm::Slurm;
+use whosit_net::durable::LastSeen;
 use whosit_net::server::{self, Certificate, Server, Site};
 use whosit_slurm::gateway::{Gateway, Shared};
 
 use crate::Exit;
-use crate::cli::Paths;
-use crate::serve::log::{self, LogFormat, escaped};
+use crate::cli::{Log, Paths};
+use crate::serve::log::{self, escaped};
 use crate::serve::systemd;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -31,9 +32,8 @@ pub(crate) struct Options {
     /// How long to go on answering after SIGTERM, until a load balancer has stopped asking
     #[arg(long, value_name = "SECONDS", default_value = "0")]
     drain: u16,
-    /// How to write the log and its audit lines, which go to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: LogFormat,
+    #[command(flatten)]
+    log: Log,
 }
 
 struct Service {
@@ -43,8 +43,7 @@ struct Service {
     listen: SocketAddr,
     shared: Arc<Shared>,
     running: Running,
-    /// What the config file said at the last tick.
-    last_seen: Option<Result<Slurm, String>>,
+    last_seen: LastSeen<Result<Slurm, String>>,
     problems: HashMap<&'static str, String>,
 }
 
@@ -57,7 +56,7 @@ struct Running {
 pub(super) fn run(paths: Paths, options: Options) -> anyhow::Result<Exit> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let slurm = super::settings(&paths)?;
-    log::start(options.log_format)?;
+    log::start(options.log.log_format)?;
     let mut service = Service::start(paths, slurm)?;
     let (sender, caught) = mpsc::channel();
     let forward = move || signals.forever().try_for_each(|signal| sender.send(signal));
@@ -92,7 +91,7 @@ impl Service {
             listen,
             shared,
             running,
-            last_seen: None,
+            last_seen: LastSeen::default(),
             problems: HashMap::new(),
         })
     }
@@ -118,8 +117,7 @@ impl Service {
         self.report("certificate", certificate.map(drop).map_err(|error| error.to_string()));
 
         let loaded = self.load();
-        // A file that is being written can be a valid config with its end missing.
-        let is_settled = self.last_seen.replace(loaded.clone()).as_ref() == Some(&loaded);
+        let is_settled = self.last_seen.settles(&loaded);
         if loaded.as_ref() == Ok(&self.running.slurm) {
             self.report("config", Ok(()));
         } else if is_settled {

@@ -11,6 +11,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::{error, info, warn};
 use whosit_config::slurm::{Accounts, Slurm};
+use whosit_net::durable::LastSeen;
 use whosit_net::server::Server;
 use whosit_slurm::accounts::{Keeper, Kind, Notice, Report};
 use whosit_slurm::rest;
@@ -34,8 +35,8 @@ type Settings = (Slurm, Accounts);
 struct Follower {
     paths: Paths,
     settings: Settings,
-    /// What the config said when it was last read, and when that was.
-    last_seen: (Result<Settings, String>, Instant),
+    last_seen: LastSeen<Result<Settings, String>>,
+    reread_at: Instant,
     current: Option<Current>,
     keeper: Option<Keeper>,
     next_round: Instant,
@@ -60,7 +61,8 @@ pub(super) fn run(paths: Paths, settings: Settings, format: LogFormat) -> anyhow
     thread::Builder::new().name("accounts".into()).spawn(move || {
         let follower = Follower {
             paths,
-            last_seen: (Ok(settings.clone()), Instant::now()),
+            last_seen: LastSeen::default(),
+            reread_at: Instant::now(),
             settings,
             current: None,
             keeper: None,
@@ -82,7 +84,7 @@ pub(super) fn run(paths: Paths, settings: Settings, format: LogFormat) -> anyhow
 impl Follower {
     fn run(mut self, woken: &Receiver<()>) {
         loop {
-            if self.last_seen.1.elapsed() >= REREAD {
+            if self.reread_at.elapsed() >= REREAD {
                 self.reread_config();
             }
             if self.failure.is_none() || self.next_round <= Instant::now() {
@@ -103,10 +105,9 @@ impl Follower {
             Ok(new)
         });
         let loaded = loaded.map_err(escaped);
-        let (before, _) = std::mem::replace(&mut self.last_seen, (loaded.clone(), Instant::now()));
+        self.reread_at = Instant::now();
         self.status.update(|facts| facts.has_bad_config = loaded.is_err());
-        // A file that is being written can be a valid config with its last rules missing.
-        let is_settled = before == loaded;
+        let is_settled = self.last_seen.settles(&loaded);
         match loaded {
             Ok(new) if is_settled && new != self.settings => {
                 (self.settings, self.keeper, self.next_round) = (new, None, Instant::now());
