@@ -157,8 +157,8 @@ impl Entries {
         self.member_names.add(name)
     }
 
-    /// As [`Self::member_name`] for each, and faster.
-    pub fn member_names<S: AsRef<str>>(&mut self, names: impl Iterator<Item = S>) -> Vec<u32> {
+    /// As [`Self::member_name`] for each, trimmed, and faster. What is not UTF-8 is no user's name.
+    pub fn member_names<S: AsRef<[u8]>>(&mut self, names: impl Iterator<Item = S>) -> Vec<u32> {
         self.member_names.add_all(names)
     }
 

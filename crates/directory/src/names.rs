@@ -23,14 +23,17 @@ impl Names {
         let place = ends.len() as u32;
         text.push_str(name);
         ends.push(text.len());
-        let rehash = |&place: &u32| hasher.hash_one(&text[span(ends, place)]);
-        places.insert_unique(hasher.hash_one(name), place, rehash);
+        let rehash = |&place: &u32| hasher.hash_one(&text.as_bytes()[span(ends, place)]);
+        places.insert_unique(hasher.hash_one(name.as_bytes()), place, rehash);
         place
     }
 
-    /// As [`Self::add`] for each. One search waits for memory four times in a row, so each step is
-    /// taken for a batch of names before the next, and their waits overlap.
-    pub(crate) fn add_all<S: AsRef<str>>(&mut self, names: impl Iterator<Item = S>) -> Vec<u32> {
+    /// As [`Self::add`] for each, trimmed, and without those that are not UTF-8. Only a name that
+    /// is not here yet has to be checked for either.
+    ///
+    /// One search waits for memory four times in a row, so each step is taken for a batch of names
+    /// before the next, and their waits overlap.
+    pub(crate) fn add_all<S: AsRef<[u8]>>(&mut self, names: impl Iterator<Item = S>) -> Vec<u32> {
         const BATCH: usize = 64;
         let names: Vec<_> = names.collect();
         let mut places = Vec::with_capacity(names.len());
@@ -50,8 +53,8 @@ impl Names {
             let fetch = |&start: &usize| self.text.as_bytes().get(start).copied().unwrap_or(0);
             std::hint::black_box(starts.iter().map(fetch).fold(0, u8::wrapping_add));
             for (name, guess) in batch.iter().map(S::as_ref).zip(guesses) {
-                let found = guess.filter(|&place| self.bytes(place) == name.as_bytes());
-                places.push(found.unwrap_or_else(|| self.add(name)));
+                let found = guess.filter(|&place| self.bytes(place) == name);
+                places.extend(found.or_else(|| Some(self.add(str::from_utf8(name).ok()?.trim()))));
             }
         }
         places
@@ -59,12 +62,12 @@ impl Names {
 
     pub(crate) fn reserve(&mut self, more: usize) {
         let Self { text, ends, places, hasher } = self;
-        places.reserve(more, |&place| hasher.hash_one(&text[span(ends, place)]));
+        places.reserve(more, |&place| hasher.hash_one(&text.as_bytes()[span(ends, place)]));
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<u32> {
         let is_it = |&place: &u32| self.bytes(place) == name.as_bytes();
-        self.places.find(self.hasher.hash_one(name), is_it).copied()
+        self.places.find(self.hasher.hash_one(name.as_bytes()), is_it).copied()
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -108,5 +111,13 @@ mod tests {
         let expected: Vec<_> = names().map(|name| single.add(&name)).collect();
         assert_eq!(batched.add_all(names()), expected);
         assert_eq!(batched, single);
+    }
+
+    #[test]
+    fn a_batch_is_trimmed_and_loses_what_is_not_text() {
+        let mut names = Names::default();
+        let values: [&[u8]; _] = [b" ann", b"b\xf6b", b"ann", b"cy\t", b" ann"];
+        assert_eq!(names.add_all(values.into_iter()), [0, 0, 1, 0]);
+        assert_eq!([&names[0], &names[1]], ["ann", "cy"]);
     }
 }

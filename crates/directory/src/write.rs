@@ -35,23 +35,33 @@ impl Directory {
         })?;
 
         let mut patterns = Patterns::default();
-        let users = both(&self.users, &self.names_only.users).map(|it| (user_head(it.0), it));
+        let users = both(&self.users, &self.names_only.users);
         let groups = || both(&self.groups, &self.names_only.groups);
         let (members, written) = side_by_side(
             || Members::new(&self.member_names, groups().map(|(group, _)| group)),
             || {
-                file.add_map(kinds(Map::User), users, |record, (user, last_note)| {
-                    put_user(record, user, &mut patterns);
-                    record.extend(last_note);
-                })
+                file.add_map(
+                    Map::User,
+                    users,
+                    |it| user_head(it.0),
+                    |record, (user, last_note)| {
+                        put_user(record, user, &mut patterns);
+                        record.extend(last_note);
+                    },
+                )
             },
         );
         let Members { text, lists } = written.and(members)?;
-        let groups = groups().zip(&lists).map(|(it, list)| (group_head(it.0), (it, list)));
-        file.add_map(kinds(Map::Group), groups, |record, ((group, last_note), list)| {
-            put_group(record, group, (&text, list), &mut patterns);
-            record.extend(last_note);
-        })?;
+        let groups = groups().zip(&lists);
+        file.add_map(
+            Map::Group,
+            groups,
+            |(it, _)| group_head(it.0),
+            |record, ((group, last_note), list)| {
+                put_group(record, group, (&text, list), &mut patterns);
+                record.extend(last_note);
+            },
+        )?;
         drop(lists);
         self.add_further_sections(&mut file)?;
         file.add(section::DN_PATTERNS, |out| {
@@ -121,18 +131,20 @@ impl File {
     /// Adds the records, and their indexes by name, by alias and by id.
     fn add_map<'a, T: Copy>(
         &mut self,
-        [records_kind, names_kind, aliases_kind, ids_kind]: [u32; 4],
-        records: impl Iterator<Item = (Head<'a>, T)>,
+        map: Map,
+        records: impl Iterator<Item = T>,
+        head_of: impl Fn(T) -> Head<'a>,
         mut put_rest: impl FnMut(&mut Vec<u8>, T),
     ) -> Result<(), TooLarge> {
+        let [records_kind, names_kind, aliases_kind, ids_kind] = kinds(map);
         let mut records: Vec<_> = records.collect();
-        records.sort_by_key(|(head, _)| (head.domain, head.name));
+        records.sort_by_key(|&record| (head_of(record).domain, head_of(record).name));
         let (mut names, mut aliases, mut ids) = (Vec::new(), Vec::new(), Vec::new());
         let mut mask = 0;
         self.add(records_kind, |out| {
             let start = out.len();
-            for (head, rest) in records {
-                let at = offset(out.len() - start)?;
+            for rest in records {
+                let (head, at) = (head_of(rest), offset(out.len() - start)?);
                 let hash = |name: &str| (format::hash_name(name.as_bytes()), at);
                 names.push(hash(head.name));
                 aliases.extend(head.aliases.iter().map(|alias| hash(alias.text())));

@@ -115,6 +115,7 @@ impl<'a> Resolver<'a> {
         if directory.users.is_empty() {
             // This reuses the memory of the largest list there is.
             directory.users = users.collect();
+            directory.users.shrink_to_fit();
         } else {
             directory.users.extend(users);
         }

@@ -89,7 +89,7 @@ impl Record {
             MapName::Group => {
                 let (gid, members) =
                     (Some(self.id("gid")?), self.text("members")?.unwrap_or_default());
-                let member_names = entries.member_names(members.lines().map(str::trim));
+                let member_names = entries.member_names(members.lines());
                 let name = name.into();
                 entries.add_group(GroupEntry {
                     name,

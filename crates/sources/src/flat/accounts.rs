@@ -26,17 +26,7 @@ pub(super) fn group(text: &[u8], line: u32, entries: &mut Entries) -> Result<Gro
         return Err("the line does not have 4 fields; write name:x:gid:member,member".into());
     };
     let (name, gid) = (utf8("name", name)?.into(), Some(id("gid", gid)?));
-    // One check of the whole list is much faster than one of each name. A name that is not UTF-8
-    // is no user's.
-    let members =
-        std::str::from_utf8(members).map_or_else(|_| String::from_utf8_lossy(members), Into::into);
-    let mut start = 0;
-    let member_names =
-        entries.member_names(members.as_bytes().split(|&it| it == b',').map(|name| {
-            let name = &members[start..start + name.len()];
-            start += name.len() + 1;
-            name.trim_ascii()
-        }));
+    let member_names = entries.member_names(members.split(|&byte| byte == b','));
     Ok(GroupEntry { name, gid, line, member_names, ..GroupEntry::default() })
 }
 

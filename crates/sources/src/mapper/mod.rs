@@ -245,8 +245,8 @@ impl<'a> Mapper<'a> {
             return nsscache.members(entry, to);
         }
         let at = &self.group;
-        let member_names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
-        let member_names = to.member_names(member_names.map(str::trim));
+        let member_names = at.member_names.iter().flat_map(|attribute| entry.values(attribute));
+        let member_names = to.member_names(member_names);
         let member_dns = at.member_dns.iter().flat_map(|attribute| entry.texts(attribute));
         let member_dns = member_dns.map(|dn| to.member_dn(without_uid(dn))).collect();
         (member_names, member_dns)

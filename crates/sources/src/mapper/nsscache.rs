@@ -107,8 +107,12 @@ impl<'a> Nsscache<'_, 'a> {
     /// is nobody. Here that is only the last resort, for a DN of no user and no group.
     pub(super) fn members(&self, entry: &Entry, to: &mut Entries) -> (Vec<u32>, Vec<u32>) {
         let (at, regex) = (&self.mapper.group, self.rules.member_regex.as_ref());
-        let names = at.member_names.iter().flat_map(|attribute| entry.texts(attribute));
-        let mut names = to.member_names(names.filter_map(|name| picked(regex, name.trim().into())));
+        let names = at.member_names.iter().flat_map(|attribute| entry.values(attribute));
+        let pick = |name| picked(regex, str::from_utf8(name).ok()?.trim().into());
+        let mut names = match regex {
+            None => to.member_names(names),
+            Some(_) => to.member_names(names.filter_map(pick).map(Cow::into_owned)),
+        };
         let mut dns = Vec::new();
         for attribute in &at.member_dns {
             if attribute.eq_ignore_ascii_case(UNIQUE_MEMBER) {

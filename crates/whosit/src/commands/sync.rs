@@ -1,5 +1,6 @@
 //! `sync`: from the sources, or from a store, to a generation.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -49,11 +50,15 @@ pub(super) fn sync(
     progress.enable_steady_tick(Duration::from_millis(100));
     let result = feed::until_first(|| {
         let read_at = Timestamp::now();
+        // The last generation is checked while the source is waited for. A failure shows again below.
+        let last = state.clone();
+        let last = thread::Builder::new().spawn(move || last.edit(None, None).ok()?.finish());
         let entries = config.domains.iter().map(|domain| read(domain, &claim, &progress));
-        let entries = entries.collect::<Result<_, _>>()?;
+        let entries = entries.collect::<Result<_, _>>();
+        let last = last.ok().and_then(|it| it.join().ok()?);
         progress.set_message("resolving");
-        let read = Read { entries, read_at, warnings: warnings.clone() };
-        propose(state.edit(publisher.as_ref(), None)?, config, read, slices, &progress)
+        let read = Read { entries: entries?, read_at, warnings: warnings.clone() };
+        propose(state.edit(publisher.as_ref(), last)?, config, read, slices, &progress)
     });
     progress.finish_and_clear();
     if result.is_ok() {
