@@ -34,6 +34,13 @@ pub struct Difference {
     pub keys_lost: Vec<String>,
 }
 
+impl Difference {
+    pub(crate) fn bare(map: Subject, change: Change, name: String) -> Self {
+        let [gained, lost, keys_gained, keys_lost] = Default::default();
+        Self { map, change, name, id: None, fields: vec![], gained, lost, keys_gained, keys_lost }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -126,19 +133,8 @@ fn changed_terms([old, new]: [&Snapshot<'_>; 2]) -> impl Iterator<Item = Differe
         let mut candidates = old.domains().nth(place).into_iter().chain(old.domains());
         let before = candidates.find(|it| name(it) == name(&after))?;
         let fields = unequal(fields(&before), fields(&after));
-        let (map, change, name) = (Subject::Source, Change::Changed, name(&after).into());
-        let [gained, lost, keys_gained, keys_lost] = Default::default();
-        (!fields.is_empty()).then_some(Difference {
-            map,
-            change,
-            name,
-            id: None,
-            fields,
-            gained,
-            lost,
-            keys_gained,
-            keys_lost,
-        })
+        let bare = Difference::bare(Subject::Source, Change::Changed, name(&after).into());
+        (!fields.is_empty()).then_some(Difference { fields, ..bare })
     })
 }
 

@@ -73,6 +73,5 @@ fn bare<T>(map: Subject, name: String, sides: [Option<&T>; 2]) -> Difference {
         [_, None] => Change::Removed,
         _ => Change::Changed,
     };
-    let [gained, lost, keys_gained, keys_lost] = Default::default();
-    Difference { map, change, name, id: None, fields: vec![], gained, lost, keys_gained, keys_lost }
+    Difference::bare(map, change, name)
 }

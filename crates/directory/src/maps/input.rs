@@ -92,19 +92,6 @@ impl Entries {
         Ok(())
     }
 
-    /// How many entries of `map` have been read, good or bad.
-    pub fn seen_in(&self, map: MapName) -> usize {
-        let logins = || self.users.iter().filter_map(|it| it.user.login.as_deref());
-        let attached = match map {
-            MapName::Passwd => self.users_seen,
-            MapName::Group => self.groups_seen,
-            MapName::Shadow => logins().filter(|it| it.shadow.is_some()).count(),
-            MapName::Sshkey => logins().map(|it| it.keys.len()).sum(),
-            MapName::Netgroup | MapName::Automount => 0,
-        };
-        attached + self.maps.seen.get(&map).unwrap_or(&0)
-    }
-
     /// Replaces each of `maps` with what `other` read for it, and drops the rest of `other`.
     ///
     /// Keys and shadow entries that come without their users are matched by name. Take passwd

@@ -331,9 +331,7 @@ impl<'a> Session<'a> {
             Limit::total(self.ldap)
         };
         Failure::wire(error, doing, limit, || match (self.wire.has_answered, self.is_secure) {
-            (true, _) => {
-                Failure::new(format!("the connection was lost while {doing}; see the server's log"))
-            }
+            (true, _) => Failure::lost(doing),
             (false, true) => Failure::dropped_after_handshake(),
             (false, false) => Failure::not_ldap(),
         })
