@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use compact_str::CompactString;
+use jiff::Timestamp;
 
 #[derive(Debug, Default)]
 pub(crate) struct Entry<'a> {
@@ -74,4 +75,30 @@ pub(crate) fn id(what: &str, value: &[u8]) -> Result<u32, String> {
     text.parse().map_err(|_| {
         format!("its {what} `{text:.40}` is not a number from 1 to 4294967294; correct it")
     })
+}
+
+/// A GeneralizedTime (RFC 4517), which may end after the hour or the minute. A fraction is dropped.
+pub(crate) fn time(value: &[u8]) -> Option<Timestamp> {
+    let text = str::from_utf8(value).ok()?;
+    let (clock, zone) = text.split_at(text.find(['Z', '+', '-'])?);
+    let clock = clock.split(['.', ',']).next().filter(|it| [10, 12, 14].contains(&it.len()))?;
+    let zone = if zone == "Z" { "+00" } else { zone };
+    Timestamp::strptime("%Y%m%d%H%M%S%z", format!("{clock:0<14}{zone:0<5}")).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_in_each_form_that_servers_write() {
+        let noon = "2030-01-02T12:00:00Z".parse().ok();
+        let forms = ["20300102120000Z", "20300102120000.0Z", "203001021200Z", "2030010213+01"];
+        for text in forms.into_iter().chain(["20300102063000,25-0530"]) {
+            assert_eq!(time(text.as_bytes()), noon, "{text}");
+        }
+        for text in ["", "Z", "20300102Z", "20300102120000", "20301302120000Z"] {
+            assert_eq!(time(text.as_bytes()), None, "{text}");
+        }
+    }
 }

@@ -130,8 +130,10 @@ impl TryFrom<String> for Attribute {
 
     fn try_from(name: String) -> Result<Self, String> {
         // Whatever is read ends up in a file that every user can read.
-        let lower = name.to_ascii_lowercase();
-        if ["userpassword", "unicodepwd", "sambantpassword", "authpassword"].contains(&&*lower) {
+        const SECRETS: [&str; 5] =
+            ["userPassword", "2.5.4.35", "unicodePwd", "sambaNTPassword", "authPassword"];
+        let without_options = name.split(';').next().unwrap_or_default();
+        if SECRETS.iter().any(|secret| secret.eq_ignore_ascii_case(without_options)) {
             return Err(format!("`{name}` holds passwords, which never go into a snapshot"));
         }
         Self::of_any_content(name)
@@ -182,5 +184,18 @@ pub mod one_or_many {
         fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
             Vec::deserialize(SeqAccessDeserializer::new(items))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_password_is_an_attribute() {
+        for name in ["USERPASSWORD", "userPassword;binary", "2.5.4.35"] {
+            assert!(Attribute::try_from(name.to_owned()).is_err(), "{name}");
+        }
+        assert!(Attribute::try_from("cn;lang-de".to_owned()).is_ok());
     }
 }

@@ -1,10 +1,8 @@
 //! Whether an account is disabled or locked, and when it expires.
 
-use jiff::Timestamp;
-
 use super::attributes::{ACCOUNT_LOCK, LOCKED_TIME, UserAttributes, one};
 use crate::access::ExpirePolicy;
-use crate::entry::Entry;
+use crate::entry::{self, Entry};
 use crate::layout::{Attribute, Layout, Schema};
 
 /// Any other time is a passing lock after wrong passwords, which does not end the account.
@@ -102,6 +100,5 @@ fn account_control(layout: &Layout) -> &str {
 }
 
 fn time(entry: &Entry<'_>, attribute: &str) -> Option<i64> {
-    let time = entry.texts(attribute).next()?.replace('Z', "+0000");
-    Some(Timestamp::strptime("%Y%m%d%H%M%S%z", time).ok()?.as_second())
+    Some(entry::time(entry.values(attribute).next()?)?.as_second())
 }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::feed::{Marks, News, Touch};
 use super::rest::Rest;
 use crate::base::Base;
-use crate::entry::Entry;
+use crate::entry::{self, Entry};
 use crate::ldap::failure::Failure;
 use crate::ldap::search::{Manner, Session};
 
@@ -95,10 +95,8 @@ impl Timestamps {
     /// A stamp from the future would hide all changes until then, so our clock caps it. If ours is
     /// the one that is behind, the server is only asked for more than is needed.
     fn take_latest(&mut self) -> Option<i64> {
-        let latest = std::mem::take(&mut self.latest);
-        let time = jiff::civil::DateTime::strptime(FORMAT, latest.get(..14)?).ok()?;
-        let second = jiff::tz::Offset::UTC.to_timestamp(time).ok()?.as_second();
-        let second = second.min(Timestamp::now().as_second());
+        let latest = entry::time(&std::mem::take(&mut self.latest))?;
+        let second = latest.min(Timestamp::now()).as_second();
         self.open.push_back((second, Instant::now()));
         Some(second)
     }
