@@ -11,13 +11,15 @@ HEADING = re.compile(r"(?m)^#+ (.*)")
 
 
 class Block(NamedTuple):
-    """A fenced block. `section` is the anchor of the last heading above it."""
+    """A fenced block. `section` is the anchor of the last heading above it, and `path` the file
+    that it shows, if it stands under a line such as "`/etc/name`:"."""
 
     page: str
     line: int
     section: str
     language: str
     text: str
+    path: str | None
 
     def __str__(self):
         return f"{self.page}:{self.line}"
@@ -39,8 +41,9 @@ class Page:
         for match in FENCED.finditer(self.text):
             above = self.prose[: match.start()]
             heading = ["", *HEADING.findall(above)][-1]
-            text = textwrap.dedent(match[3])
-            found.append(Block(self.name, above.count("\n") + 1, anchor(heading), match[2], text))
+            line, text = above.count("\n") + 1, textwrap.dedent(match[3])
+            path = re.search(r"(?m)^`(/\S+)`:\n\n\Z", above)
+            found.append(Block(self.name, line, anchor(heading), match[2], text, path and path[1]))
         return [
             it
             for it in found
@@ -54,8 +57,8 @@ class Page:
         return found[0]
 
     def files(self):
-        """The text of each block that stands under a line such as "`/etc/name`:", by that path."""
-        return dict(re.findall(r"(?ms)^`(/\S+)`:\n\n```\w*\n(.*?)^```$", self.text))
+        """The text of each file that the page shows, by its path."""
+        return {it.path: it.text for it in self.blocks() if it.path}
 
     def anchors(self):
         found = set()
