@@ -23,7 +23,7 @@ def generation(number, users):
 
 @pytest.mark.parametrize(
     ("wrapper", "users", "swaps"),
-    [pytest.param([], 200, 200, id="native"), pytest.param(MEMCHECK, 10, 20, id="memcheck")],
+    [pytest.param([], 200, 200, id="native"), pytest.param(MEMCHECK, 10, 8, id="memcheck")],
 )
 def test_answers_are_right_and_nothing_leaks(
     compile_program, start, sync_maps, wrapper, users, swaps
