@@ -24,10 +24,10 @@ packages() {
 cargo() {
 	local clone=$work/whosit-suite-clone quick=() name
 	. scripts/portable.sh
-	git clone --quiet . "$clone"
+	git -c advice.detachedHead=false -c init.defaultBranch=main clone --quiet . "$clone"
 	mkdir -p "$work/target/release"
 	cp -a --reflink=auto "${binary%/*}"/{.fingerprint,build,deps} "$work/target/release"
-	for name in $(command cargo tree --locked --package whosit --prefix none | grep -o '^whosit[^ ]*' | sort -u); do
+	for name in $(command cargo tree --locked -p whosit -e normal --prefix none | grep -o '^whosit[^ ]*' | sort -u); do
 		quick+=(--config "profile.release.package.$name.opt-level=0")
 	done
 	command cargo install --quiet --locked --git "file://$(realpath "$clone")" whosit \
