@@ -42,7 +42,7 @@ def _binary() -> Path:
         if not Path(named).is_file():
             raise SetupFailed(f"WHOSIT_BIN names `{named}`, which is not a file")
         return Path(named).resolve()
-    subprocess.run(["cargo", "build", "--release", "-p", "whosit"], cwd=CHECKOUT, check=True)
+    subprocess.run([CHECKOUT / "scripts/build"], check=True)
     return CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/whosit"
 
 
