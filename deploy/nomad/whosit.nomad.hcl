@@ -8,9 +8,9 @@ variable "config" {
 }
 
 variable "binary" {
-  description = "Where each client has whosit."
+  description = "A path, if whosit is not on the agents' PATH."
   type        = string
-  default     = "/usr/local/bin/whosit"
+  default     = "whosit"
 }
 
 variable "install" {

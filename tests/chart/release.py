@@ -2,16 +2,28 @@
 
 import json
 from functools import cache
-from pathlib import Path
 
 import yaml
 
 from harness.commands import run
+from harness.markdown import CHECKOUT
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = CHECKOUT / "deploy"
 CHART = DEPLOY / "helm/whosit"
 HELM = "/labs/helm/bin/helm"
 CREDENTIALS = "slurm-sssd-conf"
+SLINKY = {
+    "controller": "slurmctld",
+    "restapi": "slurmrestd",
+    "accounting": "slurmdbd",
+    "login": "login",
+    "worker": "slurmd",
+}
+
+
+def labels(component, name=None):
+    name = name or SLINKY[component]
+    return {"app.kubernetes.io/name": name, "app.kubernetes.io/component": component}
 
 
 def template(values, name="whosit", namespace="slurm"):
@@ -28,8 +40,10 @@ def _rendered(values, **names):
 
 
 class Release:
-    def __init__(self, values=None, **names):
-        self.text = _rendered(json.dumps(values or {}), **names)
+    """From values, or from the `text` that Helm has already printed."""
+
+    def __init__(self, values=None, text=None, **names):
+        self.text = text or _rendered(json.dumps(values or {}), **names)
         self.objects = [it for it in yaml.safe_load_all(self.text) if it]
 
     def all(self, *kinds):

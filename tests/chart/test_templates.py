@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.commands import output, run
-from release import CHART, CREDENTIALS, HELM, Release, matches, template
+from release import CHART, CREDENTIALS, HELM, SLINKY, Release, labels, matches, template
 
 BUCKET = {"url": "s3://hpc/whosit", "region": "eu-west-1", "secretName": "aws"}
 FULL = {
@@ -26,19 +26,7 @@ OWN = {
     "publisher": {"existingTlsSecret": "publisher"},
     "webhook": {"existingTlsSecret": "webhook", "caBundle": "-----BEGIN CERTIFICATE-----\n"},
 }
-SLINKY = {
-    "controller": "slurmctld",
-    "restapi": "slurmrestd",
-    "accounting": "slurmdbd",
-    "login": "login",
-    "worker": "slurmd",
-}
 either = pytest.mark.parametrize("values", [{}, FULL], ids=["default", "full"])
-
-
-def labels(component, name=None):
-    name = name or SLINKY[component]
-    return {"app.kubernetes.io/name": name, "app.kubernetes.io/component": component}
 
 
 def grants(namespace, names, verbs=("get", "create", "patch")):

@@ -6,7 +6,8 @@ import pytest
 
 from harness.commands import run
 from harness.gateway import Daemon, Gateway, slurm_command_line
-from harness.slurm_accounting import IMAGES, AccountingCluster
+from harness.slurm import IMAGES
+from harness.slurm_accounting import AccountingCluster
 from oidc import Provider
 from people import Directory
 

@@ -10,7 +10,8 @@ import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from harness.slurm_accounting import IMAGES, AccountingCluster
+from harness.slurm import IMAGES
+from harness.slurm_accounting import AccountingCluster
 from oidc import Provider
 
 

@@ -14,12 +14,12 @@ import pytest
 from harness import ldif
 from harness.commands import BINARY, output, run
 from harness.gateway import Daemon, slurm_command_line, slurm_table
+from harness.markdown import Page, session
 from harness.polling import wait_for
 from harness.ports import unused_port
 from harness.relay import Reply, exchange
 from harness.serve import reply_on
-
-NO_ASSOCIATION = 2045
+from harness.slurm_rest import INVALID_ACCOUNT
 
 
 class Site:
@@ -80,6 +80,16 @@ def hire(site, directory):
         return directory.add_user(site / user, [site / f"g-{name}" for name in accounts])
 
     return hire
+
+
+def test_the_manuals_rules_give_the_plan_that_it_shows(new_cluster, slurm_command, tmp_path):
+    page, state = Page("docs/slurm-accounts.md"), tmp_path / "state"
+    (tmp_path / "passwd").write_text("alice:x:80001:80001::/:/bin/sh\n")
+    (tmp_path / "group").write_text("research:x:80001:\nhpc-bio:x:80002:alice\n")
+    output(BINARY, "--state", state, "sync", "--from", tmp_path)
+    _, rules = page.block("hpc-*").text.split("\n\n", 1)
+    [(command, shown)] = session(page.block("would make"))
+    assert slurm_command(new_cluster, *command.split()[2:], toml=rules, state=state).stdout == shown
 
 
 def test_a_plan_changes_nothing_and_apply_lets_her_submit(site, hire):
@@ -274,7 +284,7 @@ def test_following_outlasts_an_outage_and_bad_config(
     follower.wait_for(lambda: "the last good config stays" in follower.log(), "the refusal")
     directory.disable(site / "ann")
     follower.wait_for(lambda: f"done: remove {site / 'ann'}" in follower.log(), "her removal")
-    follower.wait_for(lambda: site.submit("ann") == NO_ASSOCIATION, "slurmctld to refuse her")
+    follower.wait_for(lambda: site.submit("ann") == INVALID_ACCOUNT, "slurmctld to refuse her")
     follower.signal(signal.SIGTERM)
     assert follower.wait() == 0
 

@@ -12,9 +12,8 @@ from harness.commands import BINARY, DONE, FAILED, HELD, output, run
 from harness.gateway import slurm_command_line, slurm_table
 from harness.polling import wait_for
 from harness.slurm import Cluster
-from harness.slurm_rest import API, REJECTED_AS_NOBODY
+from harness.slurm_rest import API, INVALID_ACCOUNT, REJECTED_AS_NOBODY
 
-INVALID_ACCOUNT = 2045
 LATER = {"begin_time": {"set": True, "number": int(time.time()) + 86400}}
 
 

@@ -10,6 +10,8 @@ from harness.polling import wait_for
 from harness.ports import unused_port
 from harness.slurm_rest import Client, token
 
+IMAGES = {"24.11": "/labs/slurm-trixie", "26.05": "/labs/slurm-forky"}
+
 AUTHENTICATION = """\
 SlurmUser=slurm
 AuthType=auth/slurm

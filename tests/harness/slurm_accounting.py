@@ -9,7 +9,6 @@ from harness.machine import STATE
 from harness.polling import wait_for
 from harness.slurm import Cluster
 
-IMAGES = {"24.11": "/labs/slurm-trixie", "26.05": "/labs/slurm-forky"}
 PRIVATE_DATA = "PrivateData=jobs,usage,users,accounts\n"
 
 ACCOUNTING = """\

@@ -11,7 +11,7 @@ from harness.polling import wait_for
 
 # The newest version that both releases of Slurm speak.
 API, ACCOUNTING_API = "/slurm/v0.0.42", "/slurmdb/v0.0.42"
-REJECTED_AS_NOBODY = 6010
+INVALID_ACCOUNT, REJECTED_AS_NOBODY = 2045, 6010
 
 
 class Client:

@@ -1,12 +1,11 @@
 """The chart's gateway and account sync, with the API server as the issuer of tokens."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 import yaml
 
+from harness.markdown import Page
 from harness.slurm_rest import API, Client
 from images import BUSYBOX
 from kubectl import eventually
@@ -19,8 +18,7 @@ ISSUER = "[[slurm.issuer]]"
 @pytest.fixture
 def gateway(slurm, release, tmp_path):
     """The Service's address, with the manual's values less the issuer that the lab lacks."""
-    manual = Path("/src/docs/chart.md").read_text()
-    values = yaml.safe_load(re.search(r"(?s)```yaml\n(gateway:.*?)```", manual)[1])
+    values = yaml.safe_load(Page("docs/chart.md").block("kubernetesToken").text)
     issuers = ISSUER + values["gateway"]["issuers"].split(ISSUER)[-1]
     values["gateway"] |= {"issuers": issuers, "replicas": 1}
     (tmp_path / "values.json").write_text(json.dumps(values))

@@ -1,9 +1,9 @@
 """Profile files, and the permission table that their plans are held against."""
 
 import csv
-from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[2]
+from harness.markdown import CHECKOUT
+
 EXAMPLES = CHECKOUT / "examples/profiles"
 PROJECT = "demo-hpc-prj"
 TOP = f'project_id = "{PROJECT}"\ndeployment_name = "hpc-prod"\n'

@@ -6,10 +6,11 @@ import re
 import pytest
 
 from harness.commands import FAILED
-from profile_files import CHECKOUT, EXAMPLES, TABLE, TOP, identity
+from harness.markdown import Page
+from profile_files import EXAMPLES, TABLE, TOP, identity
 
 ENTERPRISE = EXAMPLES / "enterprise.toml"
-MANUAL = (CHECKOUT / "docs/profiles.md").read_text()
+MANUAL = Page("docs/profiles.md").text
 
 
 @pytest.fixture
@@ -44,10 +45,6 @@ def test_the_blueprint_names_the_modules_that_are_written(whosit, tmp_path):
     assert all(
         "iam.googleapis.com" in (tmp_path / it / "metadata.yaml").read_text() for it in sources
     )
-
-
-def test_the_manual_shows_the_real_summary(whosit):
-    assert whosit.ok("profile", "plan", EXAMPLES / "tpu.toml") in MANUAL
 
 
 def test_the_manual_and_the_summary_mark_what_is_inferred(plan):

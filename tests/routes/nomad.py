@@ -8,11 +8,28 @@ from pathlib import Path
 
 from harness.commands import output
 from harness.machine import MODULE, NSSWITCH, STATE
+from harness.markdown import CHECKOUT, Page
 from harness.polling import wait_for
 from harness.ports import unused_port
 
 NOMAD = "/labs/nomad/bin/nomad"
-SYSTEM_JOB = Path(__file__).parents[2] / "deploy/nomad/whosit.nomad.hcl"
+GUIDE = Page("docs/nomad.md")
+ONE_TRY = """\
+job "%s" {
+  type = "batch"
+  group "group" {
+    restart {
+      attempts = 0
+      mode     = "fail"
+    }
+    reschedule {
+      attempts  = 0
+      unlimited = false
+    }
+%s
+  }
+}
+"""
 DENIED = "env_aws,env_gce,env_azure,env_digitalocean,consul,vault"
 
 
@@ -43,11 +60,12 @@ class Agent:
                 "cpu_total_compute": 2000,
                 "options": {"fingerprint.denylist": DENIED, "driver.allowlist": "raw_exec,exec"},
                 "chroot_env": {str(path): path for path in chroot},
-                "host_volume": [{"whosit": {"path": STATE, "read_only": True}}],
             },
         }
         (folder / "agent.json").write_text(json.dumps(config, default=str))
-        command = [*under, NOMAD, "agent", "-dev", "-config", folder / "agent.json"]
+        shown = [GUIDE.block(it).text for it in ['plugin "raw_exec"', "host_volume"]]
+        (folder / "guide.hcl").write_text("".join(shown))
+        command = [*under, NOMAD, "agent", "-dev", "-config", folder]
         with (folder / "log").open("w") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
 
@@ -79,14 +97,21 @@ class Agent:
         except TimeoutError as error:
             raise TimeoutError(f"{error}\n{self.log()[-8000:]}") from None
 
-    def run_system_job(self, **variables):
-        flags = [f"-var={name}={value}" for name, value in variables.items()]
-        output(NOMAD, "job", "run", f"-address={self.url}", "-detach", *flags, SYSTEM_JOB)
+    def run_system_job(self, config, *flags):
+        _, noun, verb, *words = GUIDE.block("nomad job run").text.split()
+        words = [it.replace("follower.toml", str(config)) for it in words]
+        output(NOMAD, noun, verb, f"-address={self.url}", "-detach", *flags, *words, cwd=CHECKOUT)
 
-    def run(self, name, driver, user, *command, with_state=False, identities=()):
+    def run_example(self, name, holding):
+        """Like `run`, for the guide's block that has this text in it."""
+        job = ONE_TRY % (name, GUIDE.block(holding).text)
+        output(NOMAD, "job", "run", f"-address={self.url}", "-detach", "-", stdin=job)
+        return self._outcome(name)
+
+    def run(self, name, driver, user, *command, identities=()):
         """Runs a task to its end. Gives what it printed, or if it failed, Nomad's events."""
         task = {
-            "Name": "task",
+            "Name": "work",
             "Driver": driver,
             "User": user,
             "Identities": identities,
@@ -99,20 +124,19 @@ class Agent:
             "RestartPolicy": {"Attempts": 0, "Mode": "fail"},
             "ReschedulePolicy": {"Attempts": 0, "Unlimited": False},
         }
-        if with_state:
-            group["Volumes"] = {"whosit": {"Type": "host", "Source": "whosit", "ReadOnly": True}}
-            task["VolumeMounts"] = [{"Volume": "whosit", "Destination": STATE, "ReadOnly": True}]
         self._ask("jobs", {"Job": {"ID": name, "Type": "batch", "TaskGroups": [group]}})
+        return self._outcome(name)
 
+    def _outcome(self, name):
         def ended():
             allocations = self._ask(f"job/{name}/allocations")
             return [it for it in allocations if it["ClientStatus"] in ("complete", "failed")]
 
         (allocation,) = self.wait_for(ended, f"the job {name}")
         if allocation["ClientStatus"] == "failed":
-            events = allocation["TaskStates"]["task"]["Events"]
+            events = allocation["TaskStates"]["work"]["Events"]
             return "\n".join(event["DisplayMessage"] for event in events)
-        printed = self.folder / "alloc" / allocation["ID"] / "alloc/logs/task.stdout.0"
+        printed = self.folder / "alloc" / allocation["ID"] / "alloc/logs/work.stdout.0"
         return self.wait_for(printed.read_text, "the task's output")
 
     def _ask(self, path, body=None):

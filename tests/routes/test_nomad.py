@@ -1,5 +1,6 @@
 """Nomad's "unknown user nobody", and tasks of directory users on a real Nomad."""
 
+import re
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,11 +12,13 @@ from harness.cgroups import mount_cgroups
 from harness.commands import BINARY, run
 from harness.gateway import Gateway, slurm_table
 from harness.machine import NSSWITCH, STATE
+from harness.markdown import Page
 from harness.ports import unused_port
 from lookups import ALICE, look_up, parse
-from nomad import Agent
+from nomad import GUIDE, Agent
 
 ID = "/usr/bin/id"
+ISSUER = "[[slurm.issuer]]"
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +47,7 @@ def test_a_nobody_that_only_a_module_knows_reaches_a_go_program_without_cgo(altf
     assert nobody.uid == 65534
     assert look_up("go-osusergo", "nobody") is None
 
-    cure = [BINARY, "exec", "--from", "nss:", "--files", "--"]
+    cure = re.search("ExecStart=(.+) nomad agent", GUIDE.text)[1].split()
     assert look_up("go-osusergo", "nobody", under=cure) == nobody
 
     # whosit reads the files of altfiles itself, so show that the module's answer is enough.
@@ -80,16 +83,15 @@ def test_the_system_job_brings_users_to_both_drivers(start_agent, publish):
     agent = start_agent()
     # Not alice, since Nomad remembers a failure for a minute.
     assert "unknown user bob" in agent.run("before", "raw_exec", "bob", ID)
-    agent.run_system_job(config=publish())
+    agent.run_system_job(publish())
     agent.wait_for(lambda: run(ID, "alice").status == 0, "the follower")
 
     task = parse(agent.run("raw", "raw_exec", "alice", ID))
     # Nomad adds the agent's own group.
     assert task._replace(groups=task.groups - {0}) == ALICE
-    assert agent.run("named", "exec", "alice", ID, with_state=True).startswith("uid=2001(alice) ")
+    assert agent.run_example("named", "volume_mount").startswith("uid=2001(alice) ")
     assert agent.run("nameless", "exec", "alice", ID).startswith("uid=2001 ")
-    exact = agent.run("exact", "raw_exec", "root", BINARY, "exec", "--user", "alice", "--", ID)
-    assert parse(exact) == ALICE
+    assert parse(agent.run_example("exact", "--keep-env")) == ALICE
 
 
 def test_an_agent_under_exec_files_gets_new_users_and_names_in_its_chroots(
@@ -98,7 +100,7 @@ def test_an_agent_under_exec_files_gets_new_users_and_names_in_its_chroots(
     whosit.ok("--config", publish(), "sync")
     agent = start_agent(under=[BINARY, "exec", "--files", "--"])
     (directory / "passwd").write_text(lookups.PASSWD + "carol:*:2003:3000::/:/bin/sh\n")
-    agent.run_system_job(config=publish(), install="false")
+    agent.run_system_job(publish(), "-var", "install=false")
     agent.wait_for(lambda: "carol" in agent.passwd(), "carol to arrive")
 
     assert agent.run("chroot", "exec", "carol", ID).startswith("uid=2003(carol) ")
@@ -110,8 +112,8 @@ def test_a_workload_identity_is_a_user_to_the_slurm_gateway(start_agent, synced,
     agent = start_agent()
     (tmp_path / "key").write_text("Slurm's key")
     toml = slurm_table(f"http://127.0.0.1:{unused_port()}", tmp_path / "key")
-    toml += f'[[slurm.issuer]]\nissuer = "{agent.url}"\naudience = "slurm"\n[[slurm.issuer.rule]]\n'
-    toml += 'claims = { nomad_namespace = "default", nomad_job_id = "etl" }\nuser = "alice"\n'
+    nomad_issuer = Page("docs/gateway.md").block("nomad_job_id").text.split(ISSUER)[-1]
+    toml += ISSUER + re.sub(r'https://[^"]+', agent.url, nomad_issuer).replace("svc-etl", "alice")
     gateway = closer(Gateway(tmp_path, toml, STATE))
     gateway.wait_until_listening()
 

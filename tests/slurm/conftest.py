@@ -2,16 +2,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness.slurm import Cluster
-
-# Slurm 24.11 and 26.05.
-DEBIAN_RELEASES = ["trixie", "forky"]
+from harness.slurm import IMAGES, Cluster
 
 
-@pytest.fixture(params=DEBIAN_RELEASES)
+@pytest.fixture(params=IMAGES)
 def cluster(request, tmp_path):
     with ExitStack() as cleanup:
-        cluster = Cluster(tmp_path, f"/labs/slurm-{request.param}", cleanup)
+        cluster = Cluster(tmp_path, IMAGES[request.param], cleanup)
         try:
             cluster.start()
             yield cluster
