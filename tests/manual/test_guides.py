@@ -132,6 +132,23 @@ def test_moving_from_nsscache(slapd, host):
     assert "carol" in (machine.STATE / "current/snapshot").read_text(errors="replace")
 
 
+def test_logins(slapd, host, whosit):
+    def logs_in(user, password):
+        stages = ["authenticate", "acct_mgmt"]
+        return run("pamtester", "sshd", user, *stages, stdin=f"{password}\n").status == 0
+
+    for user in ["alice", "zoe"]:
+        slapd.apply(ldif.change(f"uid={user},{PEOPLE}", "add", "userPassword", "secret"))
+    get_started(host)
+    try:
+        Reader("docs/logins.md", host).follow()
+        host.shows(f"ls {machine.STATE}", "password.sock")
+        assert logs_in("alice", "secret")
+        assert not logs_in("zoe", "secret")
+    finally:
+        whosit.ok("uninstall")
+
+
 def test_operations(slapd, host):
     get_started(host)
     reader = Reader("docs/operations.md", host)
