@@ -48,16 +48,15 @@ pub fn out_of_nsswitch(conf: &[u8], mut emit: impl FnMut(&[u8])) {
 
 /// A line that has been edited since keeps the edit, and gets `sss` as its last service.
 pub fn back_in_nsswitch(conf: &[u8], mut emit: impl FnMut(&[u8])) {
-    for text in lines(conf).filter(|text| !text.starts_with(BEFORE)) {
+    for (place, text) in lines(conf).enumerate().filter(|(_, text)| !text.starts_with(BEFORE)) {
         let line = Line::parse(text).filter(|_| !has_sss(text));
-        let before = lines(conf).filter_map(|it| it.strip_prefix(BEFORE)).find(|before| {
-            Line::parse(before).zip(line).is_some_and(|(was, is)| was.database == is.database)
-        });
+        let before = line.and_then(|line| earlier_text(conf, place, line.database));
         let (Some(line), Some(before)) = (line, before) else {
             emit(text);
             continue;
         };
-        let before = if text.ends_with(b"\n") { before } else { before.trim_ascii_end() };
+        let before =
+            before.strip_suffix(b"\n").filter(|_| !text.ends_with(b"\n")).unwrap_or(before);
         let mut rest = Some(text);
         without_sss(before, &mut |piece| rest = rest.and_then(|it| it.strip_prefix(piece)));
         if rest.is_some_and(<[u8]>::is_empty) {
@@ -68,6 +67,17 @@ pub fn back_in_nsswitch(conf: &[u8], mut emit: impl FnMut(&[u8])) {
             [services, b" sss", after].into_iter().for_each(&mut emit);
         }
     }
+}
+
+/// What line `place` was. Of several lines for a database, each has only the comment above it.
+fn earlier_text<'a>(conf: &'a [u8], place: usize, database: &[u8]) -> Option<&'a [u8]> {
+    let is_for_it = |text: &[u8]| Line::parse(text).is_some_and(|it| it.database == database);
+    let has_twin = lines(conf).filter(|text| is_for_it(text)).nth(1).is_some();
+    let searched = lines(conf).take(if has_twin { place } else { usize::MAX });
+    searched.fold(None, |found, text| match text.strip_prefix(BEFORE) {
+        Some(before) if is_for_it(before) => Some(before),
+        _ => found.filter(|_| !(has_twin && is_for_it(text))),
+    })
 }
 
 fn has_sss(text: &[u8]) -> bool {
