@@ -23,10 +23,13 @@ impl<'a> Layout<'a> {
         // This checks that the table, and each section in it, lies inside the file.
         let snapshot = Snapshot::new(file)?;
         let number = |at| word(file, at).ok_or(Error::Damaged);
-        let mut sections = Vec::new();
+        let mut sections: Vec<(u32, Range<usize>)> = Vec::new();
         for entry in (0..number(12)?).map(|place| HEADER_LEN + place * SECTION_ENTRY_LEN) {
-            let start = number(entry + 8)?;
-            sections.push((number(entry)? as u32, start..start + number(entry + 12)?));
+            let (kind, start) = (number(entry)? as u32, number(entry + 8)?);
+            if sections.iter().any(|(earlier, range)| *earlier == kind || range.end > start) {
+                return Err(Error::Damaged);
+            }
+            sections.push((kind, start..start + number(entry + 12)?));
         }
         Ok(Self { file, snapshot, sections })
     }
