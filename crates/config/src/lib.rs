@@ -7,6 +7,8 @@ mod caches;
 mod convert;
 mod file;
 mod fleet;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod homes;
 mod include;
 mod ini;

@@ -8,6 +8,8 @@ pub mod callers;
 pub mod compare;
 pub mod doctor;
 pub mod export;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod identity;
 mod install;
 mod line;

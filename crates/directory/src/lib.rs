@@ -9,6 +9,8 @@ pub mod diff;
 pub mod dn;
 mod entries;
 mod finding;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod guard;
 mod idmap;
 mod layout;

@@ -4,6 +4,8 @@
 #![forbid(unsafe_code)]
 
 pub mod admission;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod inject;
 pub mod keep;
 mod logins;

@@ -2,7 +2,7 @@
 //!
 //! It runs inside sshd and in the static helper, so it allocates nothing, does no I/O of its own
 //! and has no path that panics.
-#![cfg_attr(not(test), no_std)]
+#![cfg_attr(not(any(test, fuzzing)), no_std)]
 #![forbid(unsafe_code)]
 #![cfg_attr(
     not(test),
@@ -10,6 +10,8 @@
 )]
 
 mod decision;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod keys;
 pub mod local;
 mod machine;

@@ -5,6 +5,8 @@ mod api;
 mod caller;
 pub mod durable;
 pub mod fetch;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 mod kerberos;
 pub mod objects;

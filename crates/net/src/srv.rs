@@ -29,7 +29,7 @@ pub fn look_up_srv(name: &str, patience: Duration) -> io::Result<Vec<SrvTarget>>
 }
 
 /// Leaves out what is no host name, such as the "." that stands for "no such service here".
-fn targets(reply: &[u8]) -> Option<Vec<SrvTarget>> {
+pub(crate) fn targets(reply: &[u8]) -> Option<Vec<SrvTarget>> {
     let is_label = |label: &[u8]| {
         label.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte))
     };
@@ -49,7 +49,10 @@ fn targets(reply: &[u8]) -> Option<Vec<SrvTarget>> {
 }
 
 /// By priority, and within one by lot. `draw` gives a number from 0 to its argument.
-fn ordered(mut targets: Vec<SrvTarget>, mut draw: impl FnMut(u64) -> u64) -> Vec<SrvTarget> {
+pub(crate) fn ordered(
+    mut targets: Vec<SrvTarget>,
+    mut draw: impl FnMut(u64) -> u64,
+) -> Vec<SrvTarget> {
     // A weight of 0 keeps a very small chance, and an equal one if all have it.
     let lots = |target: &SrvTarget| (u64::from(target.weight) * 100).max(1);
     targets.sort_by_key(|target| target.priority);

@@ -8,6 +8,8 @@ pub mod derive;
 pub mod drift;
 pub mod explain;
 mod folder;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod gcloud;
 mod names;
 mod plan;

@@ -3,6 +3,8 @@
 
 pub mod accounts;
 pub mod doctor;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub mod gateway;
 pub mod rest;
 mod token;

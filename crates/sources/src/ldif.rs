@@ -20,7 +20,7 @@ pub(crate) fn read(
     read_lines(Lines::open(path)?, mapper, progress)
 }
 
-fn read_lines(
+pub(crate) fn read_lines(
     lines: Lines<'static>,
     mapper: &Mapper<'_>,
     progress: Progress<'_>,

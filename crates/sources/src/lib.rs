@@ -7,6 +7,8 @@ mod entry;
 mod feed;
 mod files;
 mod flat;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod layout;
 mod ldap;
 mod ldif;

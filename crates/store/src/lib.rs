@@ -19,6 +19,8 @@ mod describe;
 mod disk;
 mod error;
 mod fleet;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod generation;
 mod history;
 pub mod memory;

@@ -6,6 +6,8 @@
 mod clashes;
 mod elf;
 mod facts;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod inspect;
 mod judge;
 mod loader;

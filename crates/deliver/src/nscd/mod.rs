@@ -2,6 +2,8 @@
 
 mod answers;
 mod clients;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod generation;
 mod netgroups;
 mod others;

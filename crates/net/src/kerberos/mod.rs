@@ -1,6 +1,8 @@
 //! The client's side of SASL GSSAPI (RFC 4752) for LDAP, with a key from a keytab.
 
 mod error;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod gssapi;
 mod keytab;
 mod sealed;

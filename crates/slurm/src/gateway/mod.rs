@@ -3,6 +3,8 @@
 
 mod audit;
 mod environment;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod headers;
 mod metrics;
 mod refusal;

@@ -5,6 +5,8 @@
 mod cache;
 mod claims;
 mod fetch;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod gate;
 mod jwks;
 mod jwt;

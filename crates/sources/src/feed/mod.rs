@@ -2,6 +2,8 @@
 
 mod body;
 mod consul;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod records;
 mod server;
 mod web;

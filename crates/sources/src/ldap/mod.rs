@@ -7,6 +7,8 @@ mod discovery;
 mod domain;
 mod failure;
 mod follow;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod kerberos;
 mod password;
 mod protocol;

@@ -1,6 +1,6 @@
 //! Checks a user's password by binding as her, with nothing but what a snapshot says.
 
-mod answer;
+pub(super) mod answer;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

@@ -1,6 +1,8 @@
 //! Reads users and groups from a SCIM 2.0 server.
 
 mod assembly;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod listing;
 mod page;
 mod path;

@@ -4,6 +4,8 @@
 mod endpoint;
 mod fetch;
 mod follow;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod head;
 mod join;
 mod publish;

@@ -10,7 +10,7 @@ mod follower;
 mod mirror;
 mod rest;
 mod rulings;
-mod syncrepl;
+pub(super) mod syncrepl;
 mod tables;
 mod timestamp;
 mod usn;

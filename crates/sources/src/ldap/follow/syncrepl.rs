@@ -136,6 +136,11 @@ fn messages(bytes: &[u8]) -> Result<Vec<(u32, Message)>, Failure> {
     Elements(bytes).all(one).ok_or_else(Failure::malformed)
 }
 
+#[cfg(any(test, fuzzing))]
+pub(in crate::ldap) fn count_messages(bytes: &[u8]) -> usize {
+    messages(bytes).map_or(0, |it| it.len())
+}
+
 fn message(reply: Reply<'_>) -> Option<Message> {
     if reply.ends_a_search() {
         return Some(Message::Ended(match reply.outcome()? {

@@ -7,7 +7,7 @@ use crate::ldap::failure::{Failure, code};
 use crate::ldap::protocol::Outcome;
 
 /// The control of draft-behera-ldap-password-policy.
-pub(super) const PASSWORD_POLICY: &str = "1.3.6.1.4.1.42.2.27.8.5.1";
+pub(in crate::ldap) const PASSWORD_POLICY: &str = "1.3.6.1.4.1.42.2.27.8.5.1";
 
 /// 389 Directory Server adds this unasked, also to a bind that succeeds.
 const PASSWORD_EXPIRED: &str = "2.16.840.1.113730.3.4.4";
@@ -38,7 +38,7 @@ pub enum Rejection {
     Other(u32),
 }
 
-pub(super) fn to_bind(outcome: &Outcome) -> Result<Result<(), Rejection>, Failure> {
+pub(in crate::ldap) fn to_bind(outcome: &Outcome) -> Result<Result<(), Rejection>, Failure> {
     if let Some(rejection) = by_policy(outcome)? {
         return Ok(Err(rejection));
     }
@@ -55,7 +55,7 @@ pub(super) fn to_bind(outcome: &Outcome) -> Result<Result<(), Rejection>, Failur
 }
 
 /// RFC 4532. Of a server that does not know the question, the bind's success has to do.
-pub(super) fn to_who_am_i(outcome: &Outcome) -> Result<Result<(), Rejection>, Failure> {
+pub(in crate::ldap) fn to_who_am_i(outcome: &Outcome) -> Result<Result<(), Rejection>, Failure> {
     let who = String::from_utf8_lossy(&outcome.value).to_ascii_lowercase();
     let name = who.split_once(':').map_or("", |(_, name)| name.trim());
     let is_nobody = ["", "anonymous"].contains(&name)
@@ -68,7 +68,7 @@ pub(super) fn to_who_am_i(outcome: &Outcome) -> Result<Result<(), Rejection>, Fa
 }
 
 /// FreeIPA lets an expired password bind, and so the first one that an administrator hands out.
-pub(super) fn to_expiry(
+pub(in crate::ldap) fn to_expiry(
     value: Option<&[u8]>,
     now: Timestamp,
 ) -> Result<Result<(), Rejection>, Failure> {
