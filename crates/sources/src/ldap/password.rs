@@ -260,7 +260,7 @@ impl Attempt<'_> {
                     None => Ok(Box::new(self.connect(server)?)),
                     Some(_) => Err(Failure::new(
                         "the server does not offer StartTLS, so the password was not sent; give \
-                         it a certificate, or see `password_check` in docs/password-checks.md",
+                         it a certificate, or see `password_check` in docs/passwords.md",
                     )),
                 };
             }
