@@ -127,3 +127,9 @@ fn assert_same(found: &[u8], wanted: &[u8]) {
         wanted.escape_ascii()
     );
 }
+
+#[test]
+fn a_bracket_that_is_never_closed_takes_in_neither_the_next_line_nor_whosit() {
+    nsswitch_conf(b"passwd: files sss [NOTFOUND=return\nhosts: dns\n");
+    nsswitch_conf(b"passwd: files [SUCCESS=merge] [NOTFOUND=return sss\n");
+}

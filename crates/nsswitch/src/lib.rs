@@ -82,7 +82,8 @@ impl<'a> Line<'a> {
                 b'[' => find(start, |byte| byte == b']').map(|close| close + 1),
                 _ => find(start, |byte| byte.is_ascii_whitespace() || byte == b'['),
             }
-            .unwrap_or(self.text.len());
+            // A bracket that is never closed must not take in the end of the line.
+            .unwrap_or(self.text.trim_ascii_end().len());
             Some(start..end)
         })
     }
@@ -103,7 +104,8 @@ impl<'a> Line<'a> {
             return Some((self.colon + 1, b" files"));
         };
         let mut rest = words.skip_while(move |&(at, _)| at <= end);
-        while let (Some((_, action)), Some((next, _))) = (rest.next(), rest.next())
+        while let (Some((_, action)), Some((next, service))) = (rest.next(), rest.next())
+            && !service.starts_with(b"[")
             && action.windows(5).any(|text| text.eq_ignore_ascii_case(b"merge"))
         {
             end = next;
