@@ -172,8 +172,7 @@ fn repaired(input: &[u8]) -> Vec<u8> {
 fn directory(second: &str) -> Directory {
     let mut entries = Entries::default();
     for (name, uid) in [("alice", 1001), (second, 1002)] {
-        let mut entry = UserEntry::default();
-        entry.user = User {
+        let user = User {
             name: name.into(),
             uid,
             gid: 2000,
@@ -183,6 +182,7 @@ fn directory(second: &str) -> Directory {
             expires: Some(2_000_000_000),
             ..User::default()
         };
+        let mut entry = UserEntry { user, ..UserEntry::default() };
         if name == "alice" {
             entry.user.aliases =
                 vec![Alias::Short("al".into()), Alias::Address("a@mail.org".into())];
