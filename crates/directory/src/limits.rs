@@ -1,4 +1,6 @@
-//! Sizes beyond which whosit refuses a directory. `docs/operations.md` lists them.
+//! Sizes beyond which whosit refuses a directory. `docs/limits.md` lists them.
+
+pub use whosit_snapshot::format::MAX_NAME_LEN;
 
 use crate::maps::MapName;
 
@@ -29,6 +31,9 @@ pub const MAX_HOST_LEN: usize = 256;
 
 /// Other names of one entry.
 pub const MAX_ALIASES: usize = 256;
+
+/// Names of one LDAP netgroup. Each is served with a copy of all the members.
+pub const MAX_NETGROUP_NAMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TooLarge {

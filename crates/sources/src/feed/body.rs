@@ -61,17 +61,20 @@ fn drain<R: Read>(
     let damaged = |error: io::Error| {
         format!("the {kind} data is cut short or damaged ({error}); check the file on the server")
     };
-    let mut bytes = Vec::new();
-    while decoder.by_ref().take(1 << 20).read_to_end(&mut bytes).map_err(damaged)? > 0 {
-        if bytes.len() as u64 > ANY_RATIO_LEN + MAX_RATIO * used(&decoder) as u64 {
+    // A piece is kept only once it is known to fit, or the last would double the room taken.
+    let (mut bytes, mut piece) = (Vec::new(), Vec::new());
+    while decoder.by_ref().take(1 << 20).read_to_end(&mut piece).map_err(damaged)? > 0 {
+        let len = (bytes.len() + piece.len()) as u64;
+        if len > ANY_RATIO_LEN + MAX_RATIO * used(&decoder) as u64 {
             return Err(format!(
                 "it unpacks to more than {MAX_RATIO} times its size, which is whosit's limit; if \
                  it is the right file, send it unpacked"
             ));
         }
-        if bytes.len() as u64 > MAX_LEN {
+        if len > MAX_LEN {
             return Err("it unpacks to more than 2 GiB, which is whosit's limit; serve less".into());
         }
+        bytes.append(&mut piece);
     }
     Ok(bytes)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use whosit_directory::limits::TooLarge;
+use whosit_directory::limits::{MAX_NAME_LEN, TooLarge};
 use whosit_directory::{Automount, Entries, MapName, dn};
 
 use super::{Origin, check_room};
@@ -121,6 +121,13 @@ impl<'a> Automounts<'a> {
             let name = match map.name.as_deref() {
                 Some(name) if name == self.master => Automount::MASTER,
                 Some(Automount::MASTER) => continue,
+                // Each of its entries would hold a copy.
+                Some(name) if name.len() > MAX_NAME_LEN => {
+                    let reason =
+                        format!("its name is longer than {MAX_NAME_LEN} bytes; shorten it");
+                    to.leave_out_of(MapName::Automount, place, None, reason)?;
+                    continue;
+                }
                 Some(name) => name,
                 None => {
                     let reason = missing(&self.map_names.join(" or "));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use whosit_directory::limits::TooLarge;
+use whosit_directory::limits::{MAX_NAME_LEN, MAX_NETGROUP_NAMES, TooLarge};
 use whosit_directory::{Entries, MapName, Netgroup, dn};
 
 use super::{Origin, check_room};
@@ -74,6 +74,11 @@ impl<'a> Netgroups<'a> {
                 to.leave_out_of(MapName::Netgroup, place, None, missing(self.name))?;
                 continue;
             }
+            if found.names.len() > MAX_NETGROUP_NAMES {
+                let reason = format!("it has more than {MAX_NETGROUP_NAMES} names; remove some");
+                to.leave_out_of(MapName::Netgroup, place, Some(&found.names[0]), reason)?;
+                continue;
+            }
             let members = self.members(found, to);
             for name in found.names.iter().filter(|name| ranks[name] == found.rank) {
                 to.add_netgroup(place, Netgroup { name: name.into(), ..members.clone() })?;
@@ -95,9 +100,13 @@ impl<'a> Netgroups<'a> {
                 ));
             }
         }
-        // A member is a name, or the DN of a netgroup.
+        // A member is a name, or the DN of a netgroup. One whose name is too long is not served,
+        // and short DNs must not multiply that name.
         for member in &found.members {
-            let by_dn = || self.found.get(&dn::normalize(member))?.names.first();
+            let by_dn = || {
+                let name = self.found.get(&dn::normalize(member))?.names.first();
+                name.filter(|it| it.len() <= MAX_NAME_LEN)
+            };
             group
                 .nested
                 .extend(if member.contains('=') { by_dn() } else { Some(member) }.map(Into::into));
