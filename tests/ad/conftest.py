@@ -1,8 +1,33 @@
 import pytest
 
-from commands import real_sssd
+from harness import real_sssd
+from harness.accounts import accounts
 from harness.commands import DONE
-from lookup import accounts
+from member import Member
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "bulk: the domain has 2,000 more users, all in one group")
+
+
+def pytest_collection_modifyitems(items):
+    """A change of the domain's size costs a restart, so there is only one."""
+    items.sort(key=wants_bulk)
+
+
+def wants_bulk(test):
+    return test.get_closest_marker("bulk") is not None
+
+
+@pytest.fixture
+def domain(domain, request):
+    domain.set_bulk(wants_bulk(request.node))
+    return domain
+
+
+@pytest.fixture
+def member(domain, whosit, tmp_path):
+    return Member(domain, whosit, tmp_path)
 
 
 @pytest.fixture

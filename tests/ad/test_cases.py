@@ -5,10 +5,10 @@ import json
 import pytest
 
 from harness import ldif
+from harness.accounts import accounts, groups
 from harness.commands import HELD, output
 from harness.domain import BASE, PRESETS
 from lab import DOMAIN_USERS, NEST0, RESEARCH, mapped
-from lookup import accounts, groups
 
 
 def test_an_export_gives_an_appliance_the_mapped_ids(domain, serve, whosit):

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from commands import real_sssd
-from harness import ldif
+from harness import ldif, real_sssd
 from harness.commands import DONE
 from harness.domain import BASE, PRESETS
 from lab import mapped
@@ -16,7 +15,7 @@ PEOPLE = f"OU=People,{BASE}"
 
 @pytest.fixture
 def sync(domain, whosit):
-    """Gives both one sssd.conf. It leaves out the 2,000 bulk users, who cost SSSD minutes."""
+    """Gives both one sssd.conf."""
 
     def sync(preset):
         # Without this, SSSD may not find the group that holds a contact, and `compare` says so.

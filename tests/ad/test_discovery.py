@@ -13,15 +13,10 @@ from tests.ldap import configs, people
 from harness.commands import DONE, FAILED
 from harness.domain import BASE, CONTROLLER, NAME, RESOLV_CONF
 from harness.ports import unused_port
-from member import Member, with_hosts
+from member import with_hosts
 
 SITE = f"paris._sites.{NAME}"
 ZONE = f"DC={NAME},CN=MicrosoftDNS,DC=DomainDnsZones,{BASE}"
-
-
-@pytest.fixture
-def member(domain, whosit, tmp_path):
-    return Member(domain, whosit, tmp_path)
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import pytest
 
-from commands import real_sssd
+from harness import real_sssd
+from harness.accounts import groups
 from harness.domain import PRESETS
 from lab import DOMAIN_USERS, RESEARCH, mapped
-from lookup import groups
 
 # SSSD lists the same members for these, whatever it has been asked before.
 STABLE = [
@@ -19,6 +19,7 @@ UNSTABLE = ["nest5", "research", "Domain Users", "all-staff", "above-maillist"]
 GIDS = [mapped(3002), mapped(3032), mapped(3035), 1009400001, 20002, 20032, 20035, 29999]
 
 
+@pytest.mark.bulk
 @pytest.mark.parametrize("preset", PRESETS)
 def test_groups_have_the_same_names_gids_and_members(domain, serve, preset):
     def ask():

@@ -17,11 +17,6 @@ PLAIN = f"ldap://{CONTROLLER}"
 
 
 @pytest.fixture
-def member(domain, whosit, tmp_path):
-    return Member(domain, whosit, tmp_path)
-
-
-@pytest.fixture
 def keytab(tmp_path):
     """Writes a keytab with a key, made from a password, for each principal."""
 
@@ -79,6 +74,7 @@ def test_the_kdc_is_found_by_dns_without_a_krb5_conf(member, krb5_conf):
         member.reads(PLAIN, env=krb5_conf(""))
 
 
+@pytest.mark.bulk
 def test_nothing_is_readable_on_the_wire(member):
     heard = bytearray()
     with Listener(tap(heard)) as relay:
@@ -88,6 +84,7 @@ def test_nothing_is_readable_on_the_wire(member):
     assert not any(text in heard for text in [b"alice", b"sAMAccountName", b"DC=hpc"])
 
 
+@pytest.mark.bulk
 def test_a_reply_that_was_changed_on_the_way_is_refused(member):
     heard = bytearray()
 

@@ -1,7 +1,6 @@
 """Netgroups and automount maps in the classes that Active Directory comes with."""
 
-from commands import real_sssd
-from harness import ldif
+from harness import ldif, real_sssd
 from harness.commands import output
 from harness.domain import BASE
 from harness.machine import NSSWITCH

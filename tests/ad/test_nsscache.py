@@ -1,9 +1,12 @@
 """With `ldap_ad`, whosit gives real nsscache's ids, and the members that nsscache loses."""
 
+import pytest
+
 from harness.domain import BASE, BIND_DN, CONTROLLER, PASSWORD
 from harness.real_nsscache import Conf
 
 
+@pytest.mark.bulk
 def test_fault_7_the_ids_are_nsscaches_and_the_members_the_domains(whosit, domain, tmp_path):
     conf = Conf(
         tmp_path,

@@ -41,6 +41,7 @@ def depth(accounts, preset):
     return sum(gid(preset, NEST0 + level) in accounts["deep"].gids for level in range(6))
 
 
+@pytest.mark.bulk
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_default(same, preset):
     accounts = same(preset)

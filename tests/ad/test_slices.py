@@ -1,13 +1,10 @@
 """Where SSSD's ids depend on the order in which it met domains, whosit does not guess."""
 
-import base64
 import json
-import struct
 
 import pytest
 
-from commands import real_sssd
-from harness import ldif
+from harness import ldif, real_sssd
 from harness.commands import DONE, FAILED, HELD, output
 from harness.domain import BASE, SID
 from harness.machine import STATE
@@ -19,10 +16,8 @@ PEOPLE = {"ldap_user_search_base": f"OU=People,{BASE}"}
 
 
 def user(name, domain, rid=2001):
-    parts = [*map(int, domain.split("-")[3:]), rid]
-    sid = base64.b64encode(b"\1\5\0\0\0\0\0\5" + struct.pack("<5I", *parts)).decode()
     attributes = {"objectClass": "user", "sAMAccountName": name, "primaryGroupID": DOMAIN_USERS}
-    return ldif.entry(f"CN={name},{BASE}", **attributes)[:-1] + f"objectSid:: {sid}\n\n"
+    return ldif.entry(f"CN={name},{BASE}", **attributes, objectSid=ldif.sid(f"{domain}-{rid}"))
 
 
 def uid_on(slice_number, offset=2001):

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 
 import pytest
 
-import real_sssd
-from harness import machine
+from harness import machine, real_sssd
 from harness.commands import BINARY, DONE, FAILED, HELD, NO_SUCH_ENTRY, output, run
 from harness.ldif import bis_group, group, group_dn, user, user_dn
+from harness.machine import append
 from harness.polling import wait_for
-from sssd_conf import sssd_conf
+from harness.sssd_conf import sssd_conf
 
 DIFFERENT = HELD
 SHORT_MEMORY = {"nss": {"memcache_timeout": 1}, "entry_cache_timeout": 1}
@@ -57,16 +57,11 @@ def differences(whosit):
     return differences
 
 
-def append(path, line):
-    with open(path, "a") as file:
-        file.write(line + "\n")
-
-
 @pytest.mark.parametrize(
     "options", [{}, {"use_fully_qualified_names": "true", "full_name_format": "%1$s"}]
 )
 def test_one_config_gives_no_difference(whosit, serve, options):
-    append("/etc/group", "docker:x:990:alice")
+    append("/etc/group", "docker:x:990:alice\n")
     serve(PEOPLE, **options)
     summary = "2 users and 2 groups compared with `{}`: 0 differences\n"
     assert whosit.ok("compare") == summary.format("files sss")
@@ -142,7 +137,7 @@ def test_users_come_first_because_group_lookups_change_what_sssd_grants(serve, d
 
 
 def test_local_accounts_shared_uids_and_spelling(serve, differences):
-    append("/etc/passwd", "alice:x:1500:5000:alice:/home/alice:/bin/bash")
+    append("/etc/passwd", "alice:x:1500:5000:alice:/home/alice:/bin/bash\n")
     entries = user("alice", 5001, 5000) + user("Carol", 5003) + user("a", 5009) + user("b", 5009)
     serve(entries, synced=entries, case_sensitive="false", nss={"memcache_size_passwd": 0})
     shadow = ("alice", "uid", "5001", "1500", "local_account")
@@ -165,7 +160,9 @@ def test_an_entry_that_was_left_out_comes_with_its_reason(whosit, serve, differe
 
 
 def test_what_the_host_lists_and_the_snapshot_lacks(serve, differences):
-    serve(PEOPLE + user("carol", 5003, 5000) + group("gpu", 6002), synced=PEOPLE, enumerate="true")
+    # By default SSSD puts its first listing off by up to 30 s.
+    listing = {"enumerate": "true", "ldap_enumeration_refresh_offset": 0}
+    serve(PEOPLE + user("carol", 5003, 5000) + group("gpu", 6002), synced=PEOPLE, **listing)
     wait_for(lambda: "carol" in output("getent", "passwd"), "SSSD to list users")
     wait_for(lambda: "gpu" in output("getent", "group"), "SSSD to list groups")
     assert differences() == {

@@ -11,7 +11,7 @@ from harness import ldif
 from harness.commands import FAILED
 from harness.ldif import group, user
 from harness.slapd import READER_DN, READER_PASSWORD
-from sssd_conf import obfuscate, section, sssd_conf
+from harness.sssd_conf import obfuscate, section, sssd_conf
 
 ENTRIES = (
     user("Alice Archer", 5001, 5000, loginShell=None)

@@ -1,12 +1,11 @@
 """id_provider = proxy over files, which is Slinky's default, against the real SSSD."""
 
-from pathlib import Path
-
 import pytest
 
-import real_sssd
+from harness import real_sssd
 from harness.commands import FAILED, run
-from sssd_conf import section
+from harness.machine import append
+from harness.sssd_conf import section
 
 PASSWD = """\
 alice:x:5001:5000:Alice Archer,,:/home/alice:/bin/bash
@@ -26,8 +25,8 @@ GROUPS = ["people", "research", "small", "users", "root", "6001"]
 
 @pytest.fixture(autouse=True)
 def _local_accounts(clean_machine):
-    for path, lines in {"/etc/passwd": PASSWD, "/etc/group": GROUP}.items():
-        Path(path).write_text(Path(path).read_text() + lines)
+    append("/etc/passwd", PASSWD)
+    append("/etc/group", GROUP)
 
 
 def configure(**options):

@@ -9,7 +9,7 @@ from harness.commands import FAILED
 from harness.ldif import user
 from harness.saved import WAYS
 from harness.slapd import READER_DN, READER_PASSWORD
-from sssd_conf import sssd_conf
+from harness.sssd_conf import sssd_conf
 
 PASSWD = "zoë:*:3000000000:5000:Zoë Müller:/home/zoë:/bin/sh\nal:*:5001:5000::/home/al:/bin/sh\n"
 GROUP = "équipe:*:4000000000:al,zoë\n"

@@ -8,7 +8,7 @@ import pytest
 from example import UNPRIVILEGED
 from harness.commands import DONE, FAILED
 from harness.ldif import user
-from sssd_conf import obfuscate, section, sssd_conf
+from harness.sssd_conf import obfuscate, section, sssd_conf
 
 URL = "ldap://127.0.0.1:1"
 SECRET = "hunter2-s3cret"

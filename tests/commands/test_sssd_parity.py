@@ -5,12 +5,11 @@ Each test compares the two in full, and then checks that its option had an effec
 
 import pytest
 
-import real_sssd
-from answers import account, group_name
-from harness import ldif
+from harness import accounts as nss
+from harness import ldif, real_sssd
 from harness.ldif import bis_group, entry, group, group_dn, user, user_dn
 from harness.slapd import READER_PASSWORD
-from sssd_conf import obfuscate, section, sssd_conf
+from harness.sssd_conf import obfuscate, section, sssd_conf
 
 GUESTS = f"ou=Guests,{ldif.USERS}"
 
@@ -29,13 +28,13 @@ PEOPLE = (
     + user("lowgid", 5006, 600)
     + user("high", 3_000_000_000, 3_000_000_001)
     + user("toor", 0, 5000)
-    + entry(GUESTS, objectClass="organizationalUnit", ou="Guests")
+    + ldif.unit(GUESTS)
     + guest("gus", 5007)
 )
 KEYS = [
     *["alice", "Bob.Builder", "carol smith", "zoë", "dave", "low", "lowgid", "high", "toor", "gus"],
     *["david", "dv", "ALICE", "bob.builder", "alice@lab", "alice@LAB", "a.archer@mail.test"],
-    *["5001", "5002", "500", "3000000000", "nosuch"],
+    *[5001, 5002, 500, 3_000_000_000, "nosuch"],
 ]
 GROUPS = (
     group("people", 5000)
@@ -74,9 +73,9 @@ def compare(whosit):
     """Returns the accounts of `keys`, on which SSSD and whosit must agree."""
 
     def ask(keys):
-        accounts = {key: account(key) for key in keys}
+        accounts = nss.accounts(keys)
         gids = {gid for found in accounts.values() if found for gid in found.gids}
-        return accounts, {gid: group_name(gid) for gid in gids}
+        return accounts, {gid: found and found.name for gid, found in nss.groups(gids).items()}
 
     def compare(text, keys, snippets=None):
         real_sssd.configure(text, snippets or {})

@@ -10,7 +10,7 @@ from harness import machine
 from harness.commands import DONE, FAILED
 from harness.ldif import user
 from harness.slapd import READER_DN, READER_PASSWORD
-from sssd_conf import sssd_conf
+from harness.sssd_conf import sssd_conf
 
 SOURCE = '[[source]]\nfrom = "ldap://127.0.0.1:1"\n'
 

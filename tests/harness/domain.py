@@ -59,8 +59,7 @@ class Domain:
     @contextmanager
     def running(self):
         """Starts from the provisioned domain, so no change outlasts it."""
-        FOLDER.mkdir()
-        output("tar", "-C", FOLDER, "-xf", "/labs/domain/domain.tar")
+        self._unpack("small")
         hosts = HOSTS.read_text() + f"127.0.0.1 {CONTROLLER} dc1\n127.0.0.2 {NODE} node1\n"
         with _replaced({HOSTS: hosts.encode()}):
             try:
@@ -69,6 +68,15 @@ class Domain:
             finally:
                 self._kill()
                 shutil.rmtree(FOLDER)
+
+    def set_bulk(self, wanted):
+        """With the bulk, OU=Bulk and the group "big" have 2,000 users and not three. Going from
+        one to the other undoes all changes."""
+        archive = "bulk" if wanted else "small"
+        if archive != self._archive:
+            with self.down():
+                shutil.rmtree(FOLDER)
+                self._unpack(archive)
 
     def restart(self):
         """Kills the controller, and brings it back with the same data."""
@@ -163,6 +171,11 @@ class Domain:
 
     def log(self):
         return (FOLDER / "log").read_text(errors="replace")
+
+    def _unpack(self, archive):
+        FOLDER.mkdir()
+        output("tar", "-C", FOLDER, "-xf", f"/labs/domain/{archive}.tar")
+        self._archive = archive
 
     def _start(self):
         options = {

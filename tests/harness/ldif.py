@@ -1,6 +1,7 @@
 """Directory entries as LDIF. Each function returns whole records, which join with `+`."""
 
 import base64
+import struct
 
 BASE = "dc=example,dc=org"
 USERS = f"ou=Users,{BASE}"
@@ -13,8 +14,18 @@ def entry(dn, **attributes):
     for name, values in attributes.items():
         if values is not None:
             values = values if isinstance(values, list | tuple) else [values]
-            lines += [_line(name, str(value)) for value in values]
+            lines += [_line(name, value) for value in values]
     return "\n".join(lines) + "\n\n"
+
+
+def unit(dn):
+    return entry(dn, objectClass="organizationalUnit", ou=dn.split(",")[0].removeprefix("ou="))
+
+
+def sid(text):
+    """The value of an objectSid, from `S-1-5-...`."""
+    parts = [int(part) for part in text.split("-")[3:]]
+    return bytes([1, len(parts), 0, 0, 0, 0, 0, 5]) + struct.pack(f"<{len(parts)}I", *parts)
 
 
 def user_dn(name):
@@ -66,6 +77,9 @@ def rename(dn, rdn, parent=None):
 
 
 def _line(name, value):
-    if value.isascii() and value.isprintable() and value == value.strip(" :<"):
-        return f"{name}: {value}"
-    return f"{name}:: {base64.b64encode(value.encode()).decode()}"
+    if not isinstance(value, bytes):
+        text = str(value)
+        if text.isascii() and text.isprintable() and text == text.strip(" :<"):
+            return f"{name}: {text}"
+        value = text.encode()
+    return f"{name}:: {base64.b64encode(value).decode()}"

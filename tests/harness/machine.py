@@ -17,6 +17,11 @@ def is_sandbox():
     return Path("/etc/whosit-sandbox").exists()
 
 
+def append(path, text):
+    with Path(path).open("a") as file:
+        file.write(text)
+
+
 def remove(path):
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

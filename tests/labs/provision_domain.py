@@ -1,6 +1,8 @@
 """Makes the domain hpc.test, with every RID fixed. domain.sh runs this in a sandbox.
 
 Usage: provision_domain.py OUTPUT_FOLDER
+
+small.tar has three bulk users, and bulk.tar all 2,000, who slow down every search of Samba's.
 """
 
 import shutil
@@ -20,6 +22,7 @@ SECRET = f'"{PASSWORD}"'.encode("utf-16-le")
 GLOBAL, LOCAL, UNIVERSAL, DISTRIBUTION = -2147483646, -2147483644, -2147483640, 2
 ENABLED, DISABLED, NO_PASSWORD, WORKSTATION = 66048, 514, 544, 69632
 NEW_YEAR_2020 = 132223104000000000
+FEW = [0, 1500, 1999]
 
 
 def main():
@@ -40,7 +43,7 @@ def main():
         directory.db.add({"dn": f"OU={unit},{BASE}", "objectClass": "organizationalUnit"})
     add_users(directory)
     add_groups(directory)
-    add_bulk(directory)
+    directory.group("big", 3040, 20040, add_bulk(directory, FEW))
     # A full controller adds these itself, from a service that the lab leaves off.
     directory.change("DC1", "servicePrincipalName", "ldap/dc1.hpc.test")
     directory.change("DC1", "servicePrincipalName", "ldap/dc1.hpc.test/hpc.test")
@@ -49,7 +52,13 @@ def main():
         *["samba-tool", "domain", "exportkeytab", FOLDER / "node1.keytab"],
         *["--principal=NODE1$", f"--configfile={SMB_CONF}"],
     )
-    shutil.make_archive(f"{sys.argv[1]}/domain", "tar", FOLDER)
+    shutil.make_archive(f"{sys.argv[1]}/small", "tar", FOLDER)
+
+    directory.db.transaction_start()
+    others = add_bulk(directory, [n for n in range(2000) if n not in FEW])
+    directory.change("big", "member", [directory.dns[name] for name in others])
+    directory.db.transaction_commit()
+    shutil.make_archive(f"{sys.argv[1]}/bulk", "tar", FOLDER)
 
 
 def add_users(directory):
@@ -132,12 +141,12 @@ def add_groups(directory):
     group("highgroup", 400001, 20041, ["highrid"])
 
 
-def add_bulk(directory):
-    names = [f"u{n:04}" for n in range(2000)]
-    for n, name in enumerate(names):
+def add_bulk(directory, numbers):
+    names = [f"u{n:04}" for n in numbers]
+    for n, name in zip(numbers, names, strict=True):
         attributes = {"uidNumber": 30000 + n, "gidNumber": 20000, "userAccountControl": NO_PASSWORD}
         directory.add("user", name, 10000 + n, "Bulk", **attributes)
-    directory.group("big", 3040, 20040, names)
+    return names
 
 
 class Directory:

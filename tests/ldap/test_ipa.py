@@ -6,8 +6,6 @@ import pytest
 
 import configs
 import served
-from ad.lookup import accounts, groups
-from commands import real_sssd
 from freeipa import (
     ACCOUNTS,
     DOMAIN,
@@ -24,7 +22,8 @@ from freeipa import (
     dn,
     entry,
 )
-from harness import ldif
+from harness import ldif, real_sssd
+from harness.accounts import accounts, groups
 from harness.commands import DONE, FAILED, HELD, output
 
 NESTED = {f"nest{level}" for level in range(6)}

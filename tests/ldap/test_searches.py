@@ -16,10 +16,6 @@ REFERRAL = ldif.entry(
 )
 
 
-def unit(name, parent):
-    return ldif.entry(f"ou={name},{parent}", objectClass="organizationalUnit", ou=name)
-
-
 def user_in(parent, name, uid, **attributes):
     return ldif.user(name, uid, **attributes).replace(USERS, parent)
 
@@ -46,8 +42,8 @@ def test_the_default_page_size_suits_any_server_that_can_give_everything(
 def test_each_base_has_its_own_scope_and_filter(start_slapd, whosit):
     deep, guests = f"ou=Deep,{USERS}", f"ou=Guests,{BASE}"
     server = start_slapd(
-        unit("Deep", USERS)
-        + unit("Guests", BASE)
+        ldif.unit(f"ou=Deep,{USERS}")
+        + ldif.unit(f"ou=Guests,{BASE}")
         + ldif.user("alice", 2001)
         + user_in(deep, "too-deep", 2002)
         + user_in(deep, "named", 2003)

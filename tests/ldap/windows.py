@@ -4,9 +4,9 @@ It gives at most 1,000 entries for a request, and at most 1,500 values of an att
 succeeds.
 """
 
-import struct
 from typing import NamedTuple
 
+from harness import ldif
 from listener import SEARCH_REQUEST, element, elements, message, receive, result
 
 BASE, SID = "DC=hpc,DC=test", "S-1-5-21-1111111111-2222222222-3333333333"
@@ -95,7 +95,7 @@ class Controller:
     def _within(self, base, scope):
         tree = {
             "": {"objectClass": ["top"], "defaultNamingContext": [BASE]},
-            BASE: {"objectClass": ["domain", "domainDNS"], "objectSid": [_sid(SID)]},
+            BASE: {"objectClass": ["domain", "domainDNS"], "objectSid": [ldif.sid(SID)]},
             **{dn(name): account for name, account in self.accounts.items()},
         }
         itself = [item for item in tree.items() if item[0].lower() == base]
@@ -161,14 +161,9 @@ def _account(kind, name, rid):
         "objectClass": ["top", kind],
         "name": [name],
         "sAMAccountName": [name],
-        "objectSid": [_sid(f"{SID}-{rid}")],
+        "objectSid": [ldif.sid(f"{SID}-{rid}")],
         "objectGUID": [rid.to_bytes(16)],
     }
-
-
-def _sid(text):
-    parts = [int(part) for part in text.split("-")[3:]]
-    return bytes([1, len(parts), 0, 0, 0, 0, 0, 5]) + struct.pack(f"<{len(parts)}I", *parts)
 
 
 def _attribute(name, values):

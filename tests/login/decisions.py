@@ -4,8 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from commands import real_sssd
-from harness import machine
+from harness import machine, real_sssd
 from harness.commands import DONE, run
 from harness.polling import wait_for
 

@@ -8,6 +8,7 @@ import pytest
 
 from harness import ldif, machine
 from harness.commands import BINARY, FAILED, USAGE, output, run
+from harness.machine import append
 from login import people
 from login.openssh import DENIED, set_password, trust
 
@@ -37,11 +38,6 @@ def contents(*folders):
         for path in paths
         if path.exists()
     }
-
-
-def append(path, text):
-    with path.open("a") as file:
-        file.write(text)
 
 
 def edit(path, old, new):

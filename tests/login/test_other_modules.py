@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from commands.sssd_conf import sssd_conf
 from harness import ldif
 from harness.commands import output, run
+from harness.sssd_conf import sssd_conf
 from login.guests import user
 
 SERVICE = Path("/etc/pam.d/whosit-test")

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from tests.ldap.listener import Listener, relay
 
-from commands.sssd_conf import sssd_conf
 from harness import ldif, machine
 from harness.churn import wait_until_in_step
 from harness.commands import FAILED, run
 from harness.ldif import bis_group, change, group_dn, user_dn
 from harness.slapd import SYNCPROV
+from harness.sssd_conf import sssd_conf
 from login.decisions import admitted, admitted_by_sssd, refusal, sync
 
 SCHEMAS = [f"include {Path(__file__).with_name('rules.schema')}", "moduleload ppolicy"]

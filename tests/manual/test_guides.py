@@ -8,13 +8,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tests.commands import real_sssd
-from tests.commands.sssd_conf import sssd_conf
 
-from harness import ldif, machine
+from harness import ldif, machine, real_sssd
 from harness.commands import DONE, HELD, output, run
+from harness.machine import append
 from harness.markdown import CHECKOUT
 from harness.slapd import READER_DN, READER_PASSWORD, SYNCPROV
+from harness.sssd_conf import sssd_conf
 from reader import Machine, Reader
 
 ALICE = "uid=10001(alice) gid=10000(people) groups=10000(people),20001(research),20002(gpu)\n"
@@ -50,11 +50,6 @@ def host(clean_machine, closer, tmp_path):
     append("/etc/group", "whosit:x:990:\n")
     machine.CONFIG_FOLDER.mkdir()
     return closer(Machine(tmp_path / "host"))
-
-
-def append(path, text):
-    with Path(path).open("a") as file:
-        file.write(text)
 
 
 def configure_sssd():

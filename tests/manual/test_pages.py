@@ -6,11 +6,11 @@ import tomllib
 from functools import cache
 
 import pytest
-from tests.commands import real_sssd
-from tests.commands.sssd_conf import sssd_conf
 
+from harness import real_sssd
 from harness.commands import BINARY, run
 from harness.markdown import CHECKOUT, Page, pages, session
+from harness.sssd_conf import sssd_conf
 
 PAGES = pages()
 # whosit, where a shell or a unit would take it for the program, and the rest of its command.

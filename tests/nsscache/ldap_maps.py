@@ -24,10 +24,6 @@ def key(number):
     return f"ssh-ed25519 {base64.b64encode(blob).decode()} key{number}"
 
 
-def unit(dn):
-    return ldif.entry(dn, objectClass="organizationalUnit", ou=dn.split(",")[0][3:])
-
-
 def netgroup(name, triples=(), members=(), aliases=(), parent=NETGROUPS):
     attributes = {"nisNetgroupTriple": triples, "memberNisNetgroup": members}
     return ldif.entry(
@@ -65,7 +61,7 @@ def directory():
             ldif.user("bob", 10002, objectClass=CLASSES, userPassword="in-the-clear"),
             ldif.user("carol", 10003, objectClass=CLASSES, userPassword="{crypt}"),
             ldif.group("lab", 20001, ["alice"]),
-            *map(unit, [NETGROUPS, MOUNTS, OLD_MOUNTS]),
+            *map(ldif.unit, [NETGROUPS, MOUNTS, OLD_MOUNTS]),
             netgroup("admins", ["(-,alice,)", "(,bob,lab)"], aliases=["wheel"]),
             netgroup("nodes", ["(node1,-,)"], ["gone"]),
             netgroup("all", ["(gate,,)"], ["admins", f"cn=nodes,{NETGROUPS}"]),

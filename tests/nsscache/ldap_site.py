@@ -1,6 +1,6 @@
 """A directory with an entry for each of nsscache's LDAP rules, and an nsscache.conf for it."""
 
-from harness.ldif import BASE, GROUPS, USERS, entry, group_dn, user, user_dn
+from harness.ldif import BASE, GROUPS, USERS, entry, group_dn, unit, user, user_dn
 from harness.real_nsscache import Conf
 from harness.slapd import READER_DN, READER_PASSWORD
 
@@ -45,10 +45,6 @@ def team(name, number, **attributes):
     return entry(
         group_dn(name), objectClass=classes, cn=name, gidNumber=number, sambaSID=sid, **attributes
     )
-
-
-def unit(dn):
-    return entry(dn, objectClass="organizationalUnit", ou=dn[3:].split(",")[0])
 
 
 def automount(name, **entries):

@@ -4,15 +4,14 @@ import json
 
 import pytest
 
-from commands import real_sssd
-from commands.sssd_conf import sssd_conf
-from harness import ldif
+from harness import ldif, real_sssd
 from harness.churn import NO_GUARD
 from harness.commands import BINARY, DONE, FAILED, HELD, output, run
 from harness.ldif import BASE
 from harness.machine import NSSWITCH, SNAPSHOT
 from harness.polling import wait_for
 from harness.slapd import SYNCPROV, Slapd
+from harness.sssd_conf import sssd_conf
 from ldap_maps import (
     BIS,
     HASH,

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness.commands import BINARY, DONE, FAILED, HELD, USAGE, output, run
-from harness.machine import MODULE, NSSWITCH, SNAPSHOT, STATE
+from harness.machine import MODULE, NSSWITCH, SNAPSHOT, STATE, append
 from harness.polling import wait_for
 from lookups import ALICE, BUILT, look_up, parse
 from nscd_client import SOCKET, Server, is_listening
@@ -25,7 +25,7 @@ AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 class Report:
-    """What `whosit doctor ARGUMENTS` says. Its findings are indexed by code."""
+    """What `whosit doctor ARGUMENTS` says. Its findings are indexed by kind."""
 
     def __init__(self, *arguments, under=(), **options):
         status, stdout, stderr = run(*under, BINARY, "doctor", "--json", *arguments, **options)
@@ -36,23 +36,18 @@ class Report:
         assert status == (HELD if self.problems else DONE)
         assert all(it["cure"] for it in findings if it["level"] != "ok")
 
-    def __getitem__(self, code):
-        return {it["kind"]: it for it in self.json["findings"]}[code]
+    def __getitem__(self, kind):
+        return {it["kind"]: it for it in self.json["findings"]}[kind]
 
-    def command(self, code):
+    def command(self, kind):
         """The last command that a finding's cure gives."""
-        return shlex.split(re.findall(r"`(whosit [^`]*)`", self[code]["cure"])[-1])
+        return shlex.split(re.findall(r"`(whosit [^`]*)`", self[kind]["cure"])[-1])
 
 
 def refusal(*arguments, **options):
     status, stdout, stderr = run(BINARY, "doctor", *arguments, timeout=30, **options)
     assert (status, stdout) == (FAILED, ""), stderr
     return stderr
-
-
-def append(path, lines):
-    with Path(path).open("a") as file:
-        file.write(lines)
 
 
 def replace(path, content):
@@ -216,17 +211,17 @@ def test_a_module_or_a_snapshot_that_only_root_can_reach(installed):
 
 
 @pytest.mark.parametrize(
-    ("services", "code", "sees_alice"),
+    ("services", "kind", "sees_alice"),
     [
         ("files", "nsswitch_absent", False),
         ("files [NOTFOUND=return] whosit", "nsswitch_blocked", False),
         ("whosit files", "nsswitch_order", True),
     ],
 )
-def test_the_order_in_nsswitch_conf(installed, services, code, sees_alice):
+def test_the_order_in_nsswitch_conf(installed, services, kind, sees_alice):
     NSSWITCH.write_text(f"passwd: {services}\ngroup: files whosit\n")
     assert (look_up("glibc", "alice") == ALICE) == sees_alice
-    assert Report().problems == {code}
+    assert Report().problems == {kind}
 
 
 def test_an_initgroups_line_that_ends_at_the_local_groups(installed):

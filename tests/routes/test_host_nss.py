@@ -3,19 +3,13 @@
 from pathlib import Path
 
 import pytest
-from tests.commands import real_sssd
-from tests.commands.sssd_conf import sssd_conf
 
-from harness import ldif
+from harness import ldif, real_sssd
 from harness.commands import BINARY, FAILED, output
-from harness.machine import MODULE, NSSWITCH, SNAPSHOT
+from harness.machine import MODULE, NSSWITCH, SNAPSHOT, append
+from harness.sssd_conf import sssd_conf
 
 CAROL = "carol:x:2100:2100:Carol:/home/carol:/bin/sh\n"
-
-
-def append(path, text):
-    with Path(path).open("a") as file:
-        file.write(text)
 
 
 def names(listing):

@@ -10,7 +10,7 @@ import pytest
 
 import lookups
 from harness.commands import NO_SUCH_ENTRY, output, run
-from harness.machine import COUNTER, MODULE, NSSWITCH, STATE
+from harness.machine import COUNTER, MODULE, NSSWITCH, STATE, append
 from harness.polling import wait_for
 from lookups import ALICE, ROOT, look_up
 from nscd_client import (
@@ -64,11 +64,6 @@ def sync_with_map(whosit, directory, tmp_path):
         whosit.ok("sync", "--config", config)
 
     return sync
-
-
-def append(path, lines):
-    with path.open("a") as file:
-        file.write(lines)
 
 
 def test_each_libc_sees_the_directory_and_the_local_accounts(synced, start):

@@ -31,7 +31,7 @@ def section(name, options):
 
 
 def obfuscate(password):
-    """What sss_obfuscate stores. The real SSSD confirms the layout, in test_sssd_parity.py."""
+    """What sss_obfuscate stores. The real SSSD confirms the layout, in the commands suite."""
     key, iv = bytes(range(32)), bytes(range(16))
     ciphertext = subprocess.check_output(
         ["openssl", "enc", "-aes-256-cbc", "-K", key.hex(), "-iv", iv.hex()],

@@ -30,7 +30,10 @@ class Group(NamedTuple):
 
 
 def accounts(keys):
-    """An `Account` or None for each name. No group is looked up: that changes what SSSD grants."""
+    """An `Account` or None for each name or uid.
+
+    No group is looked up: that changes what SSSD grants.
+    """
     found = zip(keys, _ask("user", keys), strict=True)
     return {key: row and Account(*row[:-1], frozenset(row[-1])) for key, row in found}
 
@@ -44,14 +47,15 @@ def groups(keys):
 def _ask(kind, keys):
     from harness.commands import output
 
-    return json.loads(output(sys.executable, "-S", __file__, kind, stdin=json.dumps(list(keys))))
+    return json.loads(output(sys.executable, "-IS", __file__, kind, stdin=json.dumps(list(keys))))
 
 
-def _user(name):
+def _user(key):
     try:
-        entry = pwd.getpwnam(name)
+        entry = pwd.getpwuid(key) if isinstance(key, int) else pwd.getpwnam(key)
     except KeyError:
         return None
+    name = entry.pw_name if isinstance(key, int) else key
     return [*entry, os.getgrouplist(name, entry.pw_gid)]
 
 
