@@ -236,6 +236,8 @@ def test_an_image_in_which_logins_cannot_work_stops_the_pod(start_pod, folder):
         ),
         ({site: "Match Group guests\nPAMServiceName guests\n"}, "site.conf has a PAMServiceName"),
         ({"etc/pam.d/sshd": "auth required pam_deny.so\n"}, "cannot edit /etc/pam.d/sshd"),
+        ({"etc/pam.d/sshd": "#" * (128 << 10)}, "cannot read /etc/pam.d/sshd: it is too large"),
+        ({config: "#" * (128 << 10)}, "cannot read /etc/ssh/sshd_config: it is too large"),
         ({"etc/pam.d/sshd": Path("gone")}, "this image has no /etc/pam.d/sshd"),
     ]:
         image.layers[:] = [folder(files), "/"]

@@ -1,11 +1,10 @@
 """Input just past a limit of docs/limits.md is refused, with its place, the limit and the cure."""
 
-import base64
 import gzip
 import itertools
+import json
 import os
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
@@ -13,8 +12,8 @@ import pytest
 
 from example import EXAMPLE
 from harness.commands import DONE
-from harness.ldif import bis_group, entry, group_dn, user, user_dn
-from harness.limits import assert_refused, capped
+from harness.ldif import bis_group, entry, group_dn, sid, user, user_dn
+from harness.limits import assert_logged, assert_refused, capped
 from harness.machine import MODULE
 from harness.relay import Reply
 from test_kube_inject import FILTER
@@ -26,6 +25,7 @@ SOURCE = f'[[source]]\nfrom = "{EXAMPLE}"\n'
 SERVER = '[[source]]\nfrom = "LDAPS"\n'
 WEB = '[[source]]\nfrom = "https://127.0.0.1:1"\n'
 FOLLOWER = '[store]\nurl = "store"\n[follow]\n'
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 RIGHT_FILE = "the right file"
 
 
@@ -162,12 +162,17 @@ def test_a_dump_that_never_ends(writer, words, mebibytes):
         ("passwd", "u%.0f:x:5000:5000:::", "users"),
         ("group", "g%.0f:x:5000:", "groups"),
         ("netgroup", "n%.0f", "netgroup entries"),
+        ("shadow", "u%.0f:*:::::::", "shadow entries"),
+        ("sshkey", "u%.0f:key", "sshkey entries"),
+        ("auto.master", "/%.0f -hosts", "automount entries"),
     ],
 )
 def test_one_entry_too_many(name, line, what):
+    write("passwd", "")
     with open(name, "w") as file:
         subprocess.run(["seq", "-f", line, "5000001"], stdout=file, check=True)
-    command = sync_with(f'[[source]]\nfrom = "."\nmaps = ["{name}"]')
+    maps = sorted({"passwd", name.replace("auto.master", "automount")})
+    command = sync_with(f'[[source]]\nfrom = "."\nmaps = {maps}')
     words = [f"{name}:5000001", f"5000000 {what}", "narrow"]
     assert_refused(command, *words, mebibytes=3000, seconds=60)
     os.remove(name)
@@ -180,6 +185,47 @@ def test_nesting_cannot_multiply_past_the_limit():
     assert_refused(command, "dump", "100000000 memberships", "`nesting`", seconds=30)
 
 
+def netgroup(name, names=(), triples=0, members=()):
+    values = {"nisNetgroupTriple": [f"(h{n},,)" for n in range(triples)]}
+    values |= {"cn": list(names or [name]), "memberNisNetgroup": members}
+    return entry(f"cn={name}", objectClass="nisNetgroup", **values)
+
+
+def automount_map(name, keys):
+    each = {"objectClass": "automount", "automountInformation": "nas:/"}
+    return entry("ou=map", objectClass="automountMap", automountMapName=name) + "".join(
+        entry(f"automountKey={n},ou=map", automountKey=n, **each) for n in range(keys)
+    )
+
+
+def names(count):
+    return [f"n{number}" for number in range(count)]
+
+
+# Each but the first would take a gigabyte or more, if what it multiplies were copied.
+MULTIPLIED = {
+    "one name too many": (lambda: netgroup("n0", names(17)), ["`n0`", "16 names", "remove"]),
+    "names by triples": (lambda: netgroup("n0", names(5000), 5000), ["`n0`", "16 names"]),
+    "a long name by its DNs": (
+        lambda: netgroup("a", ["a" * 500_000]) + netgroup("b", members=["cn=a"] * 2000),
+        ["255 bytes", "shorten"],
+    ),
+    "a long name by its keys": (lambda: automount_map("a" * 500_000, 2000), ["255 bytes"]),
+}
+
+
+@pytest.mark.parametrize("kind", MULTIPLIED)
+def test_a_small_entry_cannot_multiply(whosit, kind):
+    entries, words = MULTIPLIED[kind]
+    most = [f"most{name}" for name in names(16)]
+    write("dump", entries() + netgroup(most[0], most, 1) + user("a", 5001))
+    command = sync_with('[[source]]\nfrom = "dump"\nmaps = ["passwd", "netgroup", "automount"]')
+    status, _, stderr = capped(*command, "--state", "state")
+    assert status == DONE, stderr[:2000]
+    assert all(word in stderr for word in ["dump:1:", *words]), stderr[:2000]
+    assert whosit.ok("get", "netgroup", *most, "--state", "state").count("(h0,,)") == 16
+
+
 def test_too_many_entries_with_one_id():
     write("passwd", numbered("uNN:x:5000:5000:::\n", 4097))
     write("group", "")
@@ -187,12 +233,11 @@ def test_too_many_entries_with_one_id():
 
 
 def test_one_slice_too_many():
-    def sid(domain):
-        return base64.b64encode(b"\1\5\0\0\0\0\0\5" + struct.pack("<5I", 21, 1, 2, domain, 1000))
+    def person(n):
+        account = {"sAMAccountName": f"u{n}", "objectSid": sid(f"S-1-5-21-1-2-{n}-1000")}
+        return entry(f"cn=u{n}", objectClass="user", primaryGroupID=513, **account)
 
-    person = "dn: cn=u{0}\nobjectClass: user\nsAMAccountName: u{0}\nobjectSid:: {1}\n"
-    person += "primaryGroupID: 513\n\n"
-    write("dump", "".join(person.format(n, sid(n).decode()) for n in range(2001)))
+    write("dump", "".join(map(person, range(2001))))
     config = '[[source]]\nfrom = "dump"\nschema = "ad"\n[source.rules.id_mapping]'
     assert_refused(sync_with(config), "dump", "2000 slices", "`range_size`")
 
@@ -349,3 +394,43 @@ def test_a_slurmrestd_that_sends_too_much(respond):
     write("key", "k" * 32)
     url = respond(lambda _: Reply(200, {"content-length": (1 << 30) + 1}, [b"{"])).url
     assert_refused(slurm_accounts(url), "1024 MiB", "check what is served")
+
+
+def slurm_gateway(issuer):
+    write("key", "k" * 32)
+    tables = [
+        '[slurm]\nurl = "unix:none"\njwt_key_file = "key"',
+        '[slurm.gateway]\nlisten = "127.0.0.1:0"',
+        f'[[slurm.issuer]]\naudience = "slurm"\nallow_users = ["*"]\n{issuer}',
+    ]
+    return ["slurm", "gateway", "--config", write("config", "\n".join(tables))]
+
+
+def test_an_issuers_file_one_byte_too_long():
+    sparse("keys", (1 << 20) + 1)
+    command = slurm_gateway('issuer = "nomad"\njwks_file = "keys"')
+    assert_refused(command, "keys:", "1048576 bytes", "`jwks_file`")
+
+
+def test_an_issuers_document_one_byte_too_long(respond):
+    url = respond(lambda _: Reply(200, {}, [b" " * ((1 << 20) + 1)])).url
+    assert_logged(slurm_gateway(f'issuer = "{url}"'), url, "1 MiB", "check what is served")
+
+
+def test_a_reply_of_kubernetes_one_byte_too_long(respond, authority):
+    api = respond(lambda _: Reply(200, {}, [b" " * ((8 << 20) + 1)]), authority.issue())
+    plan = {
+        "namespace": "whosit",
+        "authority": "ca",
+        "keys": {"secret": "keys", "make": True},
+        "publisher": {"secret": "tls", "host": "publisher", "make": True},
+        "followers": {"secret": "follower", "namespaces": [], "config": ""},
+    }
+    command = ["kube", "keep", "--listen=127.0.0.1:0", f"--plan={json.dumps(plan)}"]
+    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(api.port)}
+    write(SERVICE_ACCOUNT / "ca.crt", authority.certificate.read_text())
+    write(SERVICE_ACCOUNT / "token", "token")
+    try:
+        assert_logged(command, api.url, "8 MiB", "check what is served", env=env)
+    finally:
+        shutil.rmtree(SERVICE_ACCOUNT)

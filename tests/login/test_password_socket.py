@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import ssl
 import struct
 from contextlib import ExitStack
 from pathlib import Path
@@ -157,6 +158,23 @@ def test_no_password_is_sent_unprotected_unless_allowed(
     assert (check(serve, "alice"), binds(slapd)) == (UNAVAILABLE, 0)
     assert re.search(f"cannot check a password: .*{flaw}", serve.log())
     assert check(start(toml + 'password_check = "unprotected"'), "alice") == ACCEPTED
+
+
+def test_one_ca_too_many_stops_password_checks_but_not_the_sync(start, slapd, authority, tmp_path):
+    own = ssl.PEM_cert_to_DER_cert(authority.certificate.read_text())
+
+    def serve_with(count):
+        # Nothing checks the signature of a trusted CA, so another signature makes another CA.
+        copies = [own[:-2] + (int.from_bytes(own[-2:]) ^ n).to_bytes(2) for n in range(count)]
+        ca = tmp_path / f"{count}.pem"
+        ca.write_text("".join(map(ssl.DER_cert_to_PEM_cert, copies)))
+        return start(source_of(slapd.url, ca=ca))
+
+    most = (700 << 10) // len(own)
+    assert check(serve_with(most), "alice") == ACCEPTED
+    serve = serve_with(most + 1)
+    assert (check(serve, "alice"), binds(slapd)) == (UNAVAILABLE, 1)
+    assert "over 700 KiB; name only the directory's own" in serve.log()
 
 
 def test_a_bind_that_succeeds_as_anonymous_does_not_count(start, start_slapd, authority):
