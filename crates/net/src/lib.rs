@@ -78,6 +78,6 @@ fn too_large(limit: u64) -> String {
 }
 
 /// For values that are only ever replaced whole, which a panic cannot leave half done.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,10 +8,3 @@ pub mod fuzzing;
 pub mod gateway;
 pub mod rest;
 mod token;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic ends the process, so nothing is ever seen half changed.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -14,12 +14,12 @@ use std::time::{Duration, Instant};
 
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use serde_json::{Value, json};
+use whosit_net::locked;
 use whosit_net::server::{Method, Response, StatusCode};
 
 use super::headers;
 use super::refusal::{Refusal, UNKNOWN_TO_SLURM};
 use super::upstream::Slot;
-use crate::locked;
 use crate::rest::trial::{
     self, INVALID_JOB_ID, INVALID_LICENSES, NO_ASSOCIATION, NOBODY, OTHER_GID, OTHER_UID,
 };

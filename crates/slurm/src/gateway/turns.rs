@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Semaphore;
-
-use crate::locked;
+use whosit_net::locked;
 
 pub(super) struct Turns {
     free: Semaphore,

@@ -24,12 +24,11 @@ use tokio::time::{Sleep, sleep, timeout};
 use url::Position;
 use whosit_config::slurm::{Endpoint, Slurm};
 use whosit_net::server::{self, Response, Streamed};
-use whosit_net::{Stamp, Tls, TlsClient, explain_tls_failure};
+use whosit_net::{Stamp, Tls, TlsClient, explain_tls_failure, locked};
 
 use super::headers;
 use super::refusal::{CUT_SHORT, Refusal, TIMEOUT};
 use super::turns::{Turn, Turns};
-use crate::locked;
 
 /// For a slot, and for a new connection.
 const PATIENCE: Duration = Duration::from_secs(10);

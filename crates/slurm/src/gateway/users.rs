@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
 use whosit_directory::printable;
+use whosit_net::locked;
 use whosit_snapshot::{Current, Snapshot};
 use whosit_store::State;
-
-use crate::locked;
 
 /// A damaged file is read whole before it is refused, which is too dear for every request.
 const PAUSE: Duration = Duration::from_secs(1);

@@ -7,6 +7,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use tracing::{info, warn};
 use whosit_config::slurm::{Issuer, Slurm, SlurmTokens};
 use whosit_deliver::accounts::Reserved;
+use whosit_net::locked;
 use whosit_snapshot::{Snapshot, User};
 
 use super::cache::{Cache, Digest};
@@ -17,7 +18,6 @@ use super::key::Key;
 use super::refusal::{Cause, Refusal, quoted};
 use super::reserved;
 use super::users::{self, Finder};
-use crate::locked;
 
 /// No call but `start` blocks: threads of its own read the files and fetch the keys.
 pub(crate) struct Gate {

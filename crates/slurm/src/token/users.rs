@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use whosit_config::slurm::Issuer;
+use whosit_net::locked;
 use whosit_snapshot::format::{fold, same_folded};
 use whosit_snapshot::{Alias, Error, Snapshot, User};
 
 use super::claims::Kind;
 use super::refusal::{Cause, Refusal, quoted};
-use crate::locked;
 
 #[derive(Default)]
 pub(super) struct Finder {
