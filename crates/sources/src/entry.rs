@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use compact_str::CompactString;
 use jiff::Timestamp;
+use jiff::fmt::strtime;
 
 #[derive(Debug, Default)]
 pub(crate) struct Entry<'a> {
@@ -78,12 +79,14 @@ pub(crate) fn id(what: &str, value: &[u8]) -> Result<u32, String> {
 }
 
 /// A GeneralizedTime (RFC 4517), which may end after the hour or the minute. A fraction is dropped.
+/// The last day of 9999, which sites write for "never", gives [`Timestamp::MAX`].
 pub(crate) fn time(value: &[u8]) -> Option<Timestamp> {
     let text = str::from_utf8(value).ok()?;
     let (clock, zone) = text.split_at(text.find(['Z', '+', '-'])?);
     let clock = clock.split(['.', ',']).next().filter(|it| [10, 12, 14].contains(&it.len()))?;
     let zone = if zone == "Z" { "+00" } else { zone };
-    Timestamp::strptime("%Y%m%d%H%M%S%z", format!("{clock:0<14}{zone:0<5}")).ok()
+    let time = strtime::parse("%Y%m%d%H%M%S%z", format!("{clock:0<14}{zone:0<5}")).ok()?;
+    Some(time.offset()?.to_timestamp(time.to_datetime().ok()?).unwrap_or(Timestamp::MAX))
 }
 
 #[cfg(test)]
@@ -97,7 +100,8 @@ mod tests {
         for text in forms.into_iter().chain(["20300102063000,25-0530"]) {
             assert_eq!(time(text.as_bytes()), noon, "{text}");
         }
-        for text in ["", "Z", "20300102Z", "20300102120000", "20301302120000Z"] {
+        assert_eq!(time(b"99991231235959Z"), Some(Timestamp::MAX));
+        for text in ["", "Z", "20300102Z", "20300102120000", "20301302120000Z", "20300230120000Z"] {
             assert_eq!(time(text.as_bytes()), None, "{text}");
         }
     }

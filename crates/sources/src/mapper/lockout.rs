@@ -1,5 +1,7 @@
 //! Whether an account is disabled or locked, and when it expires.
 
+use jiff::Timestamp;
+
 use super::attributes::{ACCOUNT_LOCK, LOCKED_TIME, UserAttributes, one};
 use crate::access::ExpirePolicy;
 use crate::entry::{self, Entry};
@@ -100,5 +102,6 @@ fn account_control(layout: &Layout) -> &str {
 }
 
 fn time(entry: &Entry<'_>, attribute: &str) -> Option<i64> {
-    Some(entry::time(entry.values(attribute).next()?)?.as_second())
+    let time = entry::time(entry.values(attribute).next()?)?;
+    (time < Timestamp::MAX).then(|| time.as_second())
 }

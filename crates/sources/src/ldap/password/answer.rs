@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::entry;
 use crate::ldap::ber::{Elements, SEQUENCE};
 use crate::ldap::failure::{Failure, code};
 use crate::ldap::protocol::Outcome;
@@ -73,11 +74,11 @@ pub(in crate::ldap) fn to_expiry(
     now: Timestamp,
 ) -> Result<Result<(), Rejection>, Failure> {
     let Some(value) = value else { return Ok(Ok(())) };
-    let text = String::from_utf8_lossy(value);
-    let end = jiff::civil::DateTime::strptime("%Y%m%d%H%M%SZ", &*text).map_err(|_| {
-        Failure::new(format!("the password's expiry `{text:.40}` is not a time in UTC; correct it"))
+    let end = entry::time(value).ok_or_else(|| {
+        let text = String::from_utf8_lossy(value);
+        Failure::new(format!("the password's expiry `{text:.40}` is not a time; correct it"))
     })?;
-    Ok(if jiff::tz::Offset::UTC.to_datetime(now) < end { Ok(()) } else { Err(Rejection::Expired) })
+    Ok(if now < end { Ok(()) } else { Err(Rejection::Expired) })
 }
 
 /// A bind also succeeds with a password that is good only for changing it.
@@ -132,6 +133,16 @@ mod tests {
         assert_eq!(policy(&[0x30, 3, 0x81, 1, 9]), Some(Err(Rejection::Other(0))));
         assert_eq!(policy(&[0x30, 2, 0x81, 1]), None);
         assert_eq!(with_control(PASSWORD_EXPIRED, b"0"), Some(Err(Rejection::Expired)));
+    }
+
+    #[test]
+    fn a_password_expires_at_its_time_in_any_form() {
+        let noon = "2030-01-02T12:00:00Z".parse().unwrap();
+        let judge = |end: &str| to_expiry(Some(end.as_bytes()), noon).ok();
+        assert_eq!(judge("20300102120001.0Z"), Some(Ok(())));
+        assert_eq!(judge("99991231235959Z"), Some(Ok(())));
+        assert_eq!(judge("20300102130000+0100"), Some(Err(Rejection::Expired)));
+        assert_eq!(judge("soon"), None);
     }
 
     #[test]
