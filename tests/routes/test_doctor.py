@@ -244,9 +244,10 @@ def test_each_service_on_an_initgroups_line_must_go_on(altfiles, installed):
     assert "after each service" in Report()["nsswitch_initgroups"]["cure"]
 
 
-def test_install_writes_an_initgroups_line_that_goes_on(installed, whosit):
+@pytest.mark.parametrize("services", ["files", "files altfiles"])
+def test_install_writes_an_initgroups_line_that_goes_on(altfiles, installed, whosit, services):
     append("/etc/group", "printers:x:700:alice\n")
-    append(NSSWITCH, "initgroups: files\n")
+    append(NSSWITCH, f"initgroups: {services}\n")
     whosit.ok("install")
     assert look_up("glibc", "alice").groups == {700, *ALICE.groups}
     assert Report()["nsswitch"]["level"] == "ok"

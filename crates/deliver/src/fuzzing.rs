@@ -11,7 +11,7 @@ use crate::nsswitch;
 whosit_fuzzing::targets! {
     nsswitch_conf: [
         "# c\npasswd:  files [SUCCESS=merge] systemd sss\r\ngroup: sss [NOTFOUND=return] compat # c\n\
-         initgroups: files\nhosts: dns\nshadow: sss",
+         initgroups: files altfiles\nhosts: dns\nshadow: sss",
         "passwd: sss files\npasswd: files\ngroup: sss\ngroup: files sss ldap\nnetgroup: sss nis \r",
     ],
     pam_stack: [
@@ -107,7 +107,7 @@ fn local_accounts(text: &[u8]) -> bool {
 
 /// Whosit's own marks are undone even where it did not make them.
 fn is_untouched(file: &[u8]) -> bool {
-    ["whosit", "[success=continue]"]
+    ["whosit", "[success=CONTINUE]"]
         .iter()
         .all(|it| memchr::memmem::find(file, it.as_bytes()).is_none())
 }

@@ -16,11 +16,18 @@ pub(crate) fn remove(conf: &[u8]) -> Vec<u8> {
             Line::parse(&line).map(|it| (it.colon, Vec::from_iter(it.words())))
             && let Some(at) = words.iter().position(|word| &line[word.clone()] == SERVICE)
         {
-            let mut kept = words[..at].iter().rev().peekable();
-            kept.next_if(|word| &line[(*word).clone()] == GO_ON);
-            let start = kept.next().map_or(colon + 1, |before| before.end);
+            // A word goes with the blanks before it. From the right, the others keep their places.
+            let with_blanks =
+                |at: usize| words[..at].last().map_or(colon + 1, |it| it.end)..words[at].end;
             let instead: &[u8] = if words.len() == 1 { b" files" } else { b"" };
-            line.splice(start..words[at].end, instead.iter().copied());
+            line.splice(with_blanks(at), instead.iter().copied());
+            for at in (0..at).rev() {
+                // One that stands between two names with no blank keeps them apart.
+                let joins = line.get(words[at].end).is_some_and(u8::is_ascii_alphanumeric);
+                if &line[words[at].clone()] == GO_ON && !joins {
+                    line.drain(with_blanks(at));
+                }
+            }
         }
         line
     };
@@ -80,9 +87,23 @@ mod tests {
             let before = format!("initgroups: files{rest}\n");
             let added = text(add(before.as_bytes()));
             assert!(
-                added.ends_with(&format!("initgroups: files [success=continue] whosit{rest}\n"))
+                added.ends_with(&format!("initgroups: files [success=CONTINUE] whosit{rest}\n"))
             );
             assert_eq!(text(remove(added.as_bytes())), before);
+        }
+    }
+
+    #[test]
+    fn each_service_before_whosit_goes_on_unless_it_has_an_action() {
+        for (before, after) in [
+            ("files\taltfiles sss", "files GO\taltfiles GO whosit sss"),
+            ("sss files [NOTFOUND=return] db", "sss GO files GO whosit [NOTFOUND=return] db"),
+            ("files [success=continue] altfiles", "files [success=continue] altfiles GO whosit"),
+        ] {
+            let conf = |it: &str| format!("passwd: a\ngroup: a\nnetgroup: a\ninitgroups: {it}");
+            let added = text(add(conf(before).as_bytes()));
+            assert!(added.ends_with(&after.replace("GO", "[success=CONTINUE]")), "{added}");
+            assert_eq!(text(remove(added.as_bytes())), conf(before));
         }
     }
 

@@ -11,9 +11,9 @@ pub const SERVICE: &[u8] = b"whosit";
 /// Sources of the machine's own accounts, which must be asked first.
 pub const LOCAL: [&[u8]; 4] = [b"files", b"compat", b"altfiles", b"usrfiles"];
 
-/// Goes before `whosit` on an `initgroups` line, where glibc would otherwise stop at a user's first
-/// local group. The small letters tell it from an action of the administrator's.
-pub const GO_ON: &[u8] = b"[success=continue]";
+/// Follows each service before `whosit` on an `initgroups` line, where glibc would otherwise stop
+/// at the first that grants a group. Its odd case tells it from an action of the administrator's.
+pub const GO_ON: &[u8] = b"[success=CONTINUE]";
 
 /// For each database that has no line. The comment tells it from a line of the administrator's.
 /// Shadow needs none: glibc then goes by passwd's.
@@ -38,12 +38,17 @@ pub fn add(conf: &[u8], mut emit: impl FnMut(&[u8])) {
             emit(text);
             continue;
         };
-        let (before, after) = text.split_at_checked(at).unwrap_or((text, b""));
-        [before, default].into_iter().for_each(&mut emit);
-        if line.database == b"initgroups" {
+        let piece = |from, to| text.get(from..to).unwrap_or_default();
+        let (is_initgroups, mut done) = (line.database == b"initgroups", 0);
+        for end in line.bare_services().filter(|&end| is_initgroups && end < at) {
+            [piece(done, end), b" ", GO_ON].into_iter().for_each(&mut emit);
+            done = end;
+        }
+        [piece(done, at), default].into_iter().for_each(&mut emit);
+        if is_initgroups {
             [b" ", GO_ON].into_iter().for_each(&mut emit);
         }
-        [b" ", SERVICE, after].into_iter().for_each(&mut emit);
+        [b" ", SERVICE, piece(at, text.len())].into_iter().for_each(&mut emit);
     }
 }
 
@@ -86,6 +91,13 @@ impl<'a> Line<'a> {
             .unwrap_or(self.text.trim_ascii_end().len());
             Some(start..end)
         })
+    }
+
+    /// The end of each service that another follows at once. glibc takes no second action.
+    fn bare_services(self) -> impl Iterator<Item = usize> {
+        let is_service = move |at: &Range<usize>| self.text.get(at.start) != Some(&b'[');
+        let pairs = self.words().zip(self.words().skip(1));
+        pairs.filter(move |(at, next)| is_service(at) && is_service(next)).map(|(at, _)| at.end)
     }
 
     /// Where `whosit` goes, and any service that must be written before it.
