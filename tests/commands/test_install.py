@@ -52,6 +52,7 @@ def test_a_second_run_changes_nothing(whosit, command):
     [
         b"passwd:  files systemd # caf\xe9\ngroup:\tfiles [SUCCESS=merge] systemd\n",
         b"passwd: compat\r\ngroup: compat\r\ninitgroups: files",
+        b"initgroups: sss [success=continue] files\taltfiles\n",
         b"hosts: files dns",
         None,
     ],
@@ -68,6 +69,18 @@ def test_uninstall_restores_an_image_exactly(whosit, image, text):
     assert (image / "usr/lib64" / machine.MODULE.name).is_file()
     whosit.ok("uninstall", "--root", image)
     assert contents(image) == before
+
+
+def test_no_earlier_copy_hides_a_packages_module_where_lib_is_not_usr_lib(whosit, image):
+    (image / "usr/lib64").rename(image / "lib64")
+    whosit.ok("install", "--root", image)
+    name = machine.MODULE.name
+    assert list(image.rglob(name)) == [image / "lib64" / name]
+    whosit.ok("generate", "modules", image / "usr/lib64")
+    (image / "usr/share/whosit").mkdir(parents=True)
+    (image / "usr/share/whosit/package-files").write_text(f"/usr/lib64/{name}\n")
+    whosit.ok("install", "--root", image)
+    assert list(image.rglob(name)) == [image / "usr/lib64" / name]
 
 
 def test_lines_that_were_missing_work(whosit, synced):

@@ -2,6 +2,7 @@
 //! that the loader's cache names. Unlike `LD_LIBRARY_PATH`, the cache holds for setuid programs.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -23,7 +24,13 @@ pub(super) fn add(root: &Root<'_>, module: &[u8]) -> Result<Vec<Change>, Error> 
     if let Some(packaged) = package::find(root, MODULE_NAME, module)? {
         // The loader would prefer a copy from before the package, which no upgrade renews.
         let mut changes = earlier.map_or(Ok(Vec::new()), |folder| remove_apart(root, folder))?;
-        changes.push(Change::Unchanged(root.resolve(packaged)?));
+        let packaged = root.resolve(packaged)?;
+        // Where /lib is not /usr/lib, the package has not replaced the one beside glibc.
+        let id = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        if usual.exists() && id(&usual) != id(&packaged) && !is_read_only(&usual) {
+            changes.push(remove(usual)?);
+        }
+        changes.push(Change::Unchanged(packaged));
         return Ok(changes);
     }
     let is_current = || fs::read(&usual).is_ok_and(|present| present == module);

@@ -17,7 +17,7 @@ use whosit_net::text::Limit;
 use whosit_wiring::sss;
 
 use super::library::is_read_only;
-use super::{Change, make_dir, package, remove, replace, replace_as, switch};
+use super::{Change, package, remove, replace, replace_as, switch};
 use crate::authselect::Authselect;
 use crate::root::Root;
 use crate::{Error, MODULE_NAME, failed, nsswitch};
@@ -74,12 +74,6 @@ pub fn install_logins(
         }
     }
 
-    for inside in Vec::from_iter(Path::new(folder).ancestors()).into_iter().rev() {
-        let path = root.resolve(inside)?;
-        if !path.exists() {
-            make_dir(&path)?;
-        }
-    }
     let mut changes = vec![
         replace_as(root.resolve(folder)?.join(HELPER), logins.helper, 0o755)?,
         replace(pam_module, logins.pam_module)?,
