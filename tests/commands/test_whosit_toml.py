@@ -36,6 +36,8 @@ def config():
         (SOURCE + '[[source]]\nfrom = "http:/x://y"\n', 4, "ldap"),
         (SOURCE + 'name = "a"\n' + SOURCE + 'name = "A"\n', 6, "another source"),
         ('\n[source]\nfrom = "x.ldif"\n', 2, "[[source]]"),
+        ('[source.tls]\nca_file = "ca.pem"\n', 1, "`[[source]]`; write that first"),
+        ('[slurm.issuer]\nissuer = "https://a"\n', 1, "write `[[slurm.issuer]]`"),
         ('from = "x.ldif"\n', 1, "[[source]]"),
         (SOURCE + "min_id = 1000\n", 3, "[source.rules]"),
         (SOURCE + 'ca_file = "ca.pem"\n', 3, "[source.tls]"),

@@ -19,7 +19,14 @@ pub(super) fn explain(file: &File, error: &toml::de::Error) -> Note {
     } else if let Some((key, table)) = unknown.and_then(|key| Some((key, table_of(key)?))) {
         format!("`{key}` belongs under `{table}`")
     } else if message.contains("invalid type: map, expected a sequence") {
+        // Of a table that a header only implies, the place is its part of that header.
+        let found = error.span().and_then(|span| file.text.get(span)).unwrap_or_default();
         match line.trim().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            Some((table, _)) if !found.starts_with('[') => {
+                let table = table.trim_start_matches('[');
+                let above = table.split_inclusive(found).next().unwrap_or(table);
+                format!("`{table}` is a part of `[[{above}]]`; write that first")
+            }
             Some((table, _)) => format!("there may be several of these, so write `[[{table}]]`"),
             None => "this key takes a list; put its value in square brackets".into(),
         }
