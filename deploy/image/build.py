@@ -34,13 +34,16 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("archive", type=Path)
     parser.add_argument("--name", type=reference, help="default: localhost/whosit:VERSION")
+    parser.add_argument("--notices", default="", help="a file of what notices.py prints")
     parser.add_argument("--uncompressed", action="store_true", help="quicker to make and load")
     arguments = parser.parse_args()
     binary = arguments.binary.absolute()
 
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "root")
-        if subprocess.call([Path(__file__).with_name("rootfs.sh"), binary, root]):
+        if subprocess.call(
+            [Path(__file__).with_name("rootfs.sh"), binary, root, arguments.notices]
+        ):
             sys.exit(1)
         layer = pack(root)
     version = subprocess.check_output([binary, "--version"], text=True).split()[1]

@@ -2,7 +2,9 @@
 # Fills a new folder with the image's files: a binary, the libraries that it needs, and the CAs.
 # They are taken from this machine, which must be Debian or Ubuntu and able to run the binary.
 #
-#   rootfs.sh BINARY FOLDER
+#   rootfs.sh BINARY FOLDER [NOTICES]
+#
+# An image that is handed on needs NOTICES, a file of what deploy/packages/notices.py prints.
 set -euo pipefail
 umask 022
 
@@ -11,8 +13,8 @@ fail() {
 	exit 1
 }
 
-(($# == 2)) || fail "usage: rootfs.sh BINARY FOLDER"
-binary=$1 root=$2
+(($# == 2 || $# == 3)) || fail "usage: rootfs.sh BINARY FOLDER [NOTICES]"
+binary=$1 root=$2 notices=${3:-}
 [[ $("$binary" --version 2>/dev/null) == "whosit "* ]] ||
 	fail "$binary is not a whosit that runs here; make one with \`cargo build --release\`"
 
@@ -43,6 +45,7 @@ ln -s ../cert.pem "$root$authorities"
 ln -s sssd/krb5.conf sssd/krb5.keytab "$root/etc"
 install -D -m 644 /etc/os-release "$root/etc/os-release"
 install -D -m 644 "$(dirname "$0")/../../LICENSE" "$root/usr/share/doc/whosit/copyright"
+[[ -z $notices ]] || install -m 644 "$notices" "$root/usr/share/doc/whosit/THIRD-PARTY"
 for library in "${libraries[@]}"; do
 	install -D -m 755 "$library" "$root$library"
 done

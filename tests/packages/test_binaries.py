@@ -43,13 +43,15 @@ def test_under_a_tight_umask_the_modules_are_still_open_to_all(whosit, tmp_path)
     assert modes == dict.fromkeys(["a", "b", "helper"], 0o755) | modules
 
 
-def test_the_image_holds_the_same_binary():
+def test_the_image_holds_the_same_binary_and_the_crates_licences():
     (archive,) = MADE.glob("packages/new/*-image-*.tar")
     with tarfile.open(archive) as image:
         ((layer,),) = [it["Layers"] for it in json.load(image.extractfile("manifest.json"))]
         with tarfile.open(fileobj=image.extractfile(layer)) as files:
             is_same = files.extractfile(BINARY[1:]).read() == Path(BINARY).read_bytes()
+            notices = files.extractfile("usr/share/doc/whosit/THIRD-PARTY").read()
     assert is_same
+    assert b"\nrustls v" in notices
 
 
 def test_a_binary_from_cargo_install_does_the_job(minimal):
