@@ -3,12 +3,13 @@
 set -e
 case $1 in abort-*) exit 0 ;; esac
 
+# With DPKG_ROOT, dpkg works on an image, but runs the scriptlets outside it.
 # Only the units need the users.
 if command -v systemd-sysusers >/dev/null; then
-	systemd-sysusers whosit.conf
+	systemd-sysusers ${DPKG_ROOT:+"--root=$DPKG_ROOT"} whosit.conf
 fi
 
-if [ -d /run/systemd/system ]; then
+if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
 	# Debian's own command asks policy-rc.d first.
 	invoke=$(command -v deb-systemd-invoke || echo systemctl)
 	systemctl daemon-reload || true

@@ -3,7 +3,8 @@
 set -e
 case $1 in remove | 0) ;; *) exit 0 ;; esac
 
-if ! changes=$(/usr/bin/whosit uninstall); then
+# With DPKG_ROOT, dpkg works on an image but runs this outside it, where nothing may change.
+if ! changes=$("$DPKG_ROOT/usr/bin/whosit" uninstall --root "${DPKG_ROOT:-/}"); then
 	echo "whosit: the package stays, since this machine may still depend on its files" >&2
 	exit 1
 fi
@@ -12,9 +13,9 @@ echo "$changes" | grep -v '^nothing to do' || true
 set -- whosit-sync.timer whosit-sync.service whosit-serve.service whosit-nscd.service \
 	whosit-slurm-gateway.service whosit-slurm-accounts.service
 if command -v systemctl >/dev/null; then
-	systemctl --quiet --no-reload disable "$@" || true
+	systemctl ${DPKG_ROOT:+"--root=$DPKG_ROOT"} --quiet --no-reload disable "$@" || true
 fi
-[ -d /run/systemd/system ] || exit 0
+if [ -n "$DPKG_ROOT" ] || [ ! -d /run/systemd/system ]; then exit 0; fi
 systemctl stop "$@" || true
 
 # A running sshd still names the key command. With a bad config, a reload would end it.

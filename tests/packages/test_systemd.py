@@ -91,6 +91,25 @@ def test_services_reload_restart_at_an_upgrade_and_stop_at_a_removal(booted, aut
     assert [path for path in booted.traces() if "systemd/system" in path] == []
 
 
+def test_dpkg_leaves_the_host_alone_when_it_works_on_an_image(booted):
+    booted.ok("dpkg", "--install", NEW)
+    configure(booted)
+    booted.ok("whosit", "install")
+    start(booted, "whosit-serve")
+    wiring, pid = booted.wiring(), show(booted, "whosit-serve", "MainPID")
+    make = "mkdir -p etc var/lib/dpkg && cp --parents /usr/lib/*/libc.so.6 ."
+    booted.ok("sh", "-c", f"mkdir /srv/image && cd /srv/image && {make}")
+    dpkg = ["dpkg", "--root=/srv/image", "--force-script-chrootless", "--force-depends"]
+
+    booted.ok(*dpkg, "--install", NEW)
+    assert "whosit-slurm:" in booted.ok("cat", "/srv/image/etc/passwd")
+    booted.ok("whosit", "install", "--root", "/srv/image")
+    booted.ok(*dpkg, "--purge", "whosit")
+    assert not booted.path("/srv/image/etc/nsswitch.conf").exists()
+    assert (booted.wiring(), show(booted, "whosit-serve", "MainPID")) == (wiring, pid)
+    assert show(booted, "whosit-serve", "UnitFileState") == "enabled"
+
+
 def test_serve_makes_homes_with_the_packaged_drop_in(booted):
     booted.ok("dpkg", "--install", NEW)
     configure(booted)
