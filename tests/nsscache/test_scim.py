@@ -89,7 +89,7 @@ def test_paths_nested_groups_and_inactive_users(whosit, sync, tenant):
     nameless = tenant.group("no gid", None, [{"value": inner, "type": "Group"}])
     tenant.group("all", {"gid": "6002"}, [nameless, ann])
     scim = PATHS + (
-        f'gid = "{POSIX}:gid"\nshell = "{POSIX}/shell"\nssh_keys = "{POSIX}:keys"\n'
+        f'gid = "{POSIX}:gid"\nshell = "{POSIX}/shell"\nssh_key = "{POSIX}:keys"\n'
         """home = 'entitlements[type eq "home"].value'\nstrip_suffix = "@example.org"\n"""
         "[source.scim.shadow]\nmin = 0\nmax = 90\n"
     )
