@@ -370,9 +370,11 @@ def test_an_entry_past_a_limit_costs_nobody_else(whosit, kind):
         whosit.ok("id", "b", "--state", f"state{more}")
 
 
-def test_one_host_too_many_closes_her_logins(whosit):
-    hosts = ["*", *(f"n{number}" for number in range(1000))]
-    write("dump", user("a", 5001, host=hosts[:-1]) + user("b", 5002, host=hosts))
+@pytest.mark.parametrize(
+    ("most", "past"), [(names(999), names(1000)), (["h" * 256], ["h" * 257])], ids=["many", "long"]
+)
+def test_a_host_rule_past_a_limit_closes_her_logins(whosit, most, past):
+    write("dump", user("a", 5001, host=["*", *most]) + user("b", 5002, host=["*", *past]))
     command = sync_with('[[source]]\nfrom = "dump"\naccess.host_attribute = "host"')
     assert capped(*command, "--state", "state").status == DONE
     assert "allowed here" in whosit("explain", "a", "--state", "state").stdout
