@@ -1,5 +1,7 @@
 //! Writes a snapshot. The bytes depend on the records alone, not on the order they came in.
 
+use std::hint::black_box;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use foldhash::HashMap;
 use whosit_snapshot::format::{self, HEADER_LEN, SECTION_ENTRY_LEN, SLOT_LEN, note, section};
@@ -93,14 +95,25 @@ struct Head<'a> {
     name: &'a str,
     id: u32,
     aliases: &'a [Alias],
+    origin: &'a Origin,
 }
 
-fn user_head(user: &User) -> Head<'_> {
-    Head { domain: user.domain, name: &user.name, id: user.uid, aliases: &user.aliases }
+impl Head<'_> {
+    /// Reads a byte of each part that lies where the source's order put it, far from the last
+    /// record's. Done for a batch at once, their waits for memory overlap.
+    fn fetch(&self) -> u8 {
+        let alias = self.aliases.first().map_or("", Alias::text);
+        let parts = [alias.as_bytes(), self.origin.dn.as_bytes(), &self.origin.id];
+        parts.iter().fold(0, |all, part| all ^ part.last().unwrap_or(&0))
+    }
 }
 
-fn group_head(group: &Group) -> Head<'_> {
-    Head { domain: group.domain, name: &group.name, id: group.gid, aliases: &group.aliases }
+fn user_head(User { domain, name, uid, aliases, origin, .. }: &User) -> Head<'_> {
+    Head { domain: *domain, name, id: *uid, aliases, origin }
+}
+
+fn group_head(Group { domain, name, gid, aliases, origin, .. }: &Group) -> Head<'_> {
+    Head { domain: *domain, name, id: *gid, aliases, origin }
 }
 
 pub(crate) struct File {
@@ -143,7 +156,10 @@ impl File {
         let mut mask = 0;
         self.add(records_kind, |out| {
             let start = out.len();
-            for rest in records {
+            let fetch = |batch: &&[T]| {
+                black_box(batch.iter().fold(0, |all, &record| all ^ head_of(record).fetch()));
+            };
+            for &rest in records.chunks(64).inspect(fetch).flatten() {
                 let (head, at) = (head_of(rest), offset(out.len() - start)?);
                 let hash = |name: &str| (format::hash_name(name.as_bytes()), at);
                 names.push(hash(head.name));

@@ -12,6 +12,7 @@ mod sids;
 mod users;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use whosit_snapshot::Snapshot;
@@ -23,6 +24,7 @@ use crate::finding::{Finding, Map};
 use crate::idmap::KeptSlices;
 use crate::limits::{MAX_SOURCES, TooLarge};
 use crate::model::{Alias, Directory, repeats};
+use crate::parallel::side_by_side;
 use crate::rules::Rules;
 use crate::text::folded;
 use crate::trace::{self, Trace};
@@ -167,14 +169,22 @@ impl<'a> Resolver<'a> {
 
 /// An address that two entries have says nothing about who is meant, so it finds neither.
 fn drop_shared_aliases(mut lists: Vec<&mut Vec<Alias>>) {
-    let addresses = || {
-        let all = (0u32..).zip(&lists).flat_map(|(owner, it)| it.iter().map(move |it| (owner, it)));
+    let addresses = |owners: Range<usize>| {
+        let all = owners.flat_map(|owner| lists[owner].iter().map(move |it| (owner, it)));
         all.filter(|(_, it)| matches!(it, Alias::Address(_))).map(|(owner, it)| (owner, it.text()))
     };
-    let hashes: Vec<_> = addresses().map(|(_, it)| hash_name(it.as_bytes())).collect();
+    let hash = |owners| Vec::from_iter(addresses(owners).map(|(_, it)| hash_name(it.as_bytes())));
+    let (half, all) = (lists.len() / 2, lists.len());
+    let (mut hashes, rest) = side_by_side(|| hash(0..half), || hash(half..all));
+    hashes.extend(rest);
     let repeated = repeats(hashes.clone());
+    if repeated.is_empty() {
+        return;
+    }
     let mut owners = HashMap::default();
-    for ((owner, address), _) in addresses().zip(hashes).filter(|(_, it)| repeated.contains(it)) {
+    for ((owner, address), _) in
+        addresses(0..all).zip(hashes).filter(|(_, it)| repeated.contains(it))
+    {
         let sole = owners.entry(folded(address)).or_insert(Some(owner));
         *sole = sole.filter(|&first| first == owner);
     }
