@@ -449,8 +449,7 @@ def test_a_swapped_ca_file_is_taken_up_and_a_bad_one_is_not(start, closer, tmp_p
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(*ours.issue())
     backend = closer(Backend(tls=context))
-    # So that each request has a handshake of its own.
-    backend.answer = lambda handler: handler.reply(200, b"{}", {"Connection": "close"})
+    wrong = theirs.certificate.read_text()
     gateway = start(backend.url, f'ca_file = "{theirs.certificate}"\n')
     assert gateway.request("GET", PING, PIA).status == 502
 
@@ -460,6 +459,10 @@ def test_a_swapped_ca_file_is_taken_up_and_a_bad_one_is_not(start, closer, tmp_p
     gateway.wait_for(lambda: "last good ca_file stays in use" in gateway.log(), "the bad file")
     assert 'failing{part="ca_file"} 1' in metrics(gateway)
     assert gateway.request("GET", PING, PIA).status == 200
+
+    # These requests keep a connection busy, which must not outlast its CA.
+    swap(theirs.certificate, wrong)
+    gateway.wait_for(lambda: gateway.request("GET", PING, PIA).status == 502, "the first CA")
 
 
 @pytest.mark.parametrize("line", ['listen = "6821"', "reply_timeout = 0", 'key_file = "k"'])

@@ -45,11 +45,16 @@ const MAX_FETCHED: usize = 16 << 20;
 
 type Connection = SendRequest<Full<Bytes>>;
 
-/// The CAs, with the stamp that their file had when they were read.
-type Authorities = (Stamp, Arc<TlsClient>);
+struct Authorities {
+    settings: Tls,
+    /// That of their file, when they were read.
+    stamp: Stamp,
+    client: TlsClient,
+}
 
 pub(super) struct Upstream {
-    pool: Arc<Pool>,
+    /// New CAs get a new pool, or a busy connection would outlast the trust in its server.
+    pool: Mutex<Arc<Pool>>,
     turns: Arc<Turns>,
 }
 
@@ -62,7 +67,7 @@ pub(super) struct Slot {
 struct Pool {
     endpoint: Endpoint,
     host: HeaderValue,
-    tls: Option<(Tls, Mutex<Authorities>)>,
+    tls: Option<Authorities>,
     timeout: Duration,
     /// The newest is last.
     idle: Mutex<Vec<(Connection, Instant)>>,
@@ -90,32 +95,38 @@ impl Upstream {
         let pool = Pool {
             endpoint: slurm.url.clone(),
             host: host.try_into().map_err(|_| format!("{host} is no host name"))?,
-            tls: tls.map(|loaded| (slurm.tls(), loaded.into())),
+            tls,
             timeout: Duration::from_secs_f64(slurm.gateway.reply_timeout),
             idle: Mutex::default(),
         };
-        Ok(Self { pool: pool.into(), turns })
+        Ok(Self { pool: Arc::new(pool).into(), turns })
     }
 
     pub(super) async fn slot(&self) -> Result<Slot, Refusal> {
         let turn = timeout(PATIENCE, self.turns.take()).await;
-        Ok(Slot {
-            pool: self.pool.clone(),
-            _turn: turn.map_err(|_| Refusal::busy("max_requests"))?,
-        })
+        Ok(Slot { pool: self.pool(), _turn: turn.map_err(|_| Refusal::busy("max_requests"))? })
     }
 
     pub(super) fn close_idle(&self) {
-        locked(&self.pool.idle).retain(|(_, since)| since.elapsed() < MAX_IDLE);
+        locked(&self.pool().idle).retain(|(_, since)| since.elapsed() < MAX_IDLE);
     }
 
     pub(super) fn reread(&self) -> Result<(), String> {
-        let Some((tls, loaded)) = &self.pool.tls else { return Ok(()) };
-        let stamp = tls.stamp();
-        if stamp != locked(loaded).0 {
-            *locked(loaded) = load(tls)?;
+        let old = self.pool();
+        if let Some(tls) = old.tls.as_ref().filter(|tls| tls.settings.stamp() != tls.stamp) {
+            *locked(&self.pool) = Arc::new(Pool {
+                endpoint: old.endpoint.clone(),
+                host: old.host.clone(),
+                tls: Some(load(&tls.settings)?),
+                timeout: old.timeout,
+                idle: Mutex::default(),
+            });
         }
         Ok(())
+    }
+
+    fn pool(&self) -> Arc<Pool> {
+        locked(&self.pool).clone()
     }
 }
 
@@ -213,9 +224,8 @@ impl Pool {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let socket = TcpStream::connect((host, url.port_or_known_default().unwrap_or(80))).await?;
         socket.set_nodelay(true)?;
-        let Some((_, loaded)) = &self.tls else { return converse(socket).await };
-        let tls = locked(loaded).1.clone();
-        converse(tls.connect_async(host, socket).await?).await
+        let Some(tls) = &self.tls else { return converse(socket).await };
+        converse(tls.client.connect_async(host, socket).await?).await
     }
 
     fn late(&self) -> Refusal {
@@ -266,7 +276,9 @@ async fn converse(
 }
 
 fn load(tls: &Tls) -> Result<Authorities, String> {
-    Ok((tls.stamp(), tls.load().map_err(|error| error.to_string())?.into()))
+    let stamp = tls.stamp();
+    let client = tls.load().map_err(|error| error.to_string())?;
+    Ok(Authorities { settings: tls.clone(), stamp, client })
 }
 
 fn cut_short(cause: impl Display) -> Refusal {
