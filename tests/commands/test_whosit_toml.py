@@ -38,6 +38,7 @@ def config():
         ('\n[source]\nfrom = "x.ldif"\n', 2, "[[source]]"),
         ('[source.tls]\nca_file = "ca.pem"\n', 1, "`[[source]]`; write that first"),
         ('[slurm.issuer]\nissuer = "https://a"\n', 1, "write `[[slurm.issuer]]`"),
+        (SOURCE + "[scope.groups]\n", 3, "write `groups = [...]`"),
         ('from = "x.ldif"\n', 1, "[[source]]"),
         (SOURCE + "min_id = 1000\n", 3, "[source.rules]"),
         (SOURCE + 'ca_file = "ca.pem"\n', 3, "[source.tls]"),

@@ -27,6 +27,10 @@ pub(super) fn explain(file: &File, error: &toml::de::Error) -> Note {
                 let above = table.split_inclusive(found).next().unwrap_or(table);
                 format!("`{table}` is a part of `[[{above}]]`; write that first")
             }
+            Some((table, _)) if lists_values(file, line, table) => {
+                let key = table.rsplit('.').next().unwrap_or(table);
+                format!("`{key}` is a key, and not a table; write `{key} = [...]`")
+            }
             Some((table, _)) => format!("there may be several of these, so write `[[{table}]]`"),
             None => "this key takes a list; put its value in square brackets".into(),
         }
@@ -48,6 +52,15 @@ pub(super) fn explain(file: &File, error: &toml::de::Error) -> Note {
         }
     };
     Note::refused(place, "", reason)
+}
+
+/// Whether the list that the header in `line` names is one of values, and not of tables.
+fn lists_values(file: &File, line: &str, table: &str) -> bool {
+    let text = file.text.replacen(line, &format!("[[{table}]]"), 1);
+    toml::from_str::<Document>(&text).is_err_and(|error| {
+        let message = error.message();
+        message.starts_with("invalid type: map") && !message.ends_with("a sequence")
+    })
 }
 
 /// The first table that takes `key`.
