@@ -30,8 +30,16 @@ def test_every_command_has_a_page_that_man_renders(host):
     assert host.ok("sh", "-c", "zcat /usr/share/man/man1/whosit* | groff -man -Tutf8 -z 2>&1") == ""
 
 
-def test_the_manual_comes_along(host):
-    assert host.ok("cat", "/usr/share/doc/whosit/docs/slurm.md").startswith("# Slurm")
+def test_the_manual_comes_along_with_what_it_links_to(host):
+    manual = host.path("/usr/share/doc/whosit")
+    assert (manual / "docs/slurm.md").read_text().startswith("# Slurm")
+    links = [
+        page.parent / target
+        for page in manual.rglob("*.md")
+        for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+    ]
+    assert len(links) > 100
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_the_licences_of_linked_crates_and_their_c_libraries_come_along(host):
